@@ -1,0 +1,48 @@
+package health
+
+import (
+	"cmp"
+	"fmt"
+)
+
+func judgeFlux(s *subject) Result {
+	readiness, stalled := s.condition("Ready"), s.condition("Stalled")
+	// Flux no longer reconciles these. Older releases did, and left a Ready condition.
+	if s.spec.has(flagOCI) && readiness == (condition{}) {
+		return ready("Exists", "an OCI repository has nothing to reconcile")
+	}
+
+	// status.observedGeneration starts at -1 and moves only on success or a terminal
+	// error, so only the conditions show that a failing object has been observed.
+	settled := s.count("status.observedGeneration")
+	current := s.observe(max(settled, readiness.generation, stalled.generation))
+	switch {
+	case s.spec.has(flagSuspended):
+		// Suspension advances the generation with no work done, and keeps the old conditions.
+		return suspended()
+	case !s.hasStatus():
+		return noStatus()
+	case !current:
+		return notObserved(s.Generation)
+	case stalled.isTrue():
+		return s.dated(failed(stalled.explain()), cmp.Or(stalled.generation, settled))
+	case readiness.status == "False":
+		return s.dated(progressing(readiness.explain()), cmp.Or(readiness.generation, settled))
+	case s.condition("Reconciling").isTrue(), readiness.status == "Unknown":
+		return progressing("Reconciling", "reconciliation in progress")
+	case !readiness.isTrue():
+		return progressing("NoReadyCondition", "no Ready condition reported")
+	case settled != 0 && settled < max(s.Generation, 1):
+		return progressing("Reconciling", "reconciliation in progress")
+	}
+
+	if undone := s.condition("Remediated"); undone.isTrue() && cmp.Or(undone.generation, s.Generation) >= s.Generation {
+		return progressing(undone.explain())
+	}
+	// HelmRelease v2 and the source kinds have no lastAppliedRevision.
+	applied, attempted := s.text("status.lastAppliedRevision"), s.text("status.lastAttemptedRevision")
+	if attempted != "" && applied != attempted && s.Manifest.Kind == "Kustomization" {
+		return progressing("RevisionNotApplied", fmt.Sprintf("revision %s attempted but not applied", attempted))
+	}
+	return s.dated(ready("Reconciled", "reconciled"), cmp.Or(readiness.generation, settled))
+}

@@ -1,0 +1,75 @@
+package health
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+
+	"github.com/rolloutgate/rolloutgate/api/fleet"
+)
+
+// Status is an object's status as decoded JSON, in which whole numbers are int64.
+type Status map[string]any
+
+// UnmarshalJSON decodes anything but an object as nil. It fails only on malformed JSON.
+func (s *Status) UnmarshalJSON(raw []byte) error {
+	var value any
+	if _, err := unmarshalLeniently(raw, &value); err != nil {
+		return err
+	}
+	*s, _ = value.(map[string]any)
+	return nil
+}
+
+// Object is what is known of one object on one member cluster.
+type Object struct {
+	Manifest *Manifest
+	// Generation is the member object's own, or 0 where it is not reported.
+	Generation int64
+	// Status is nil where none is reported.
+	Status Status
+	// Partial says that Status is the subset that a hub reflects. Generations that are
+	// missing from it then do not stand in the way of Ready: the caller must also
+	// require the hub's own verdict, which was reached on the whole object.
+	Partial bool
+}
+
+// Decode reads a whole live object. A Secret has no status.
+func Decode(raw []byte) (Object, error) {
+	if !bytes.HasPrefix(bytes.TrimSpace(raw), []byte("{")) {
+		return Object{}, errors.New("decoding a Kubernetes object: the input is not a JSON object")
+	}
+	var live struct {
+		document
+		Status any `json:"status"`
+	}
+	unreadable, err := unmarshalLeniently(raw, &live)
+	if err != nil {
+		return Object{}, fmt.Errorf("decoding a Kubernetes object: %w", err)
+	}
+	manifest := live.manifest(unreadable)
+	object := Object{Manifest: &manifest, Generation: manifest.Generation}
+	if !manifest.isSecret() {
+		object.Status, _ = live.Status.(map[string]any)
+	}
+	return object, nil
+}
+
+// Resource judges the object and returns it as expressions see it, sharing its maps and slices.
+func (o Object) Resource() (fleet.Resource, Result) {
+	result := Judge(o)
+	resource := fleet.Resource{
+		Generation:         o.Generation,
+		ObservedGeneration: result.ObservedGeneration,
+		Health:             result.Health,
+	}
+	if m := o.Manifest; m != nil {
+		resource.APIVersion, resource.Kind = m.APIVersion, m.Kind
+		resource.Namespace, resource.Name = m.Namespace, m.Name
+		if !m.isSecret() {
+			resource.Labels, resource.Annotations = m.Labels, m.Annotations
+			resource.Images, resource.Status = m.Images, o.Status
+		}
+	}
+	return resource, result
+}

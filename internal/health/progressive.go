@@ -1,0 +1,88 @@
+package health
+
+import (
+	"cmp"
+	"strconv"
+)
+
+// judgeCanary cannot date what it reads: a release changes the Canary's target, not the Canary.
+func judgeCanary(s *subject) Result {
+	phase := s.text("status.phase")
+	switch {
+	case s.spec.has(flagSuspended):
+		return suspended()
+	case phase == "":
+		return noStatus()
+	case phase == "Failed":
+		return failed("CanaryFailed", cmp.Or(s.condition("Promoted").message, "the canary analysis failed"))
+	case phase != "Succeeded" && phase != "Initialized":
+		return progressing("NotPromoted", "the canary is in phase "+phase)
+	}
+	if applied := s.text("status.lastAppliedSpec"); applied == "" || applied != s.text("status.lastPromotedSpec") {
+		return progressing("NotPromoted", "the last applied spec is not promoted")
+	}
+	return ready("Promoted", "the last applied spec is promoted")
+}
+
+const workloadGenerationAnnotation = "rollout.argoproj.io/workload-generation"
+
+func judgeRollout(s *subject) Result {
+	generation := rolloutGeneration(s, "status.observedGeneration")
+	if s.Generation > 0 && generation > s.Generation {
+		generation = 0 // up to v0.9 the field held a hash, which may be all digits
+	}
+	current := s.observe(generation)
+	if !s.hasStatus() {
+		return noStatus()
+	}
+	if !current {
+		return notObserved(s.Generation)
+	}
+	if s.spec.has(flagWorkloadRef) {
+		wanted, err := strconv.ParseInt(s.Manifest.Annotations[workloadGenerationAnnotation], 10, 64)
+		if err != nil {
+			return unknown("UndatedStatus", "no "+workloadGenerationAnnotation+" annotation shows that the status is current")
+		}
+		if rolloutGeneration(s, "status.workloadObservedGeneration") != wanted {
+			return progressing("NotObserved", "the referenced workload's change is not yet observed")
+		}
+	}
+	return s.dated(rolloutPhase(s), generation)
+}
+
+// rolloutGeneration reads a generation that Argo Rollouts writes as a string. A hash reads as 0.
+func rolloutGeneration(s *subject, path string) int64 {
+	text, ok := s.field(path).(string)
+	if !ok {
+		return s.count(path)
+	}
+	generation, err := strconv.ParseInt(text, 10, 64)
+	if err != nil {
+		return 0
+	}
+	return generation
+}
+
+func rolloutPhase(s *subject) Result {
+	phase, message := s.text("status.phase"), s.text("status.message")
+	if c := s.condition("InvalidSpec"); c.isTrue() {
+		return failed(c.explain())
+	}
+	// Releases before v1.0 have no phase.
+	if c := s.condition("Progressing"); c.reason == "RolloutAborted" || c.reason == "ProgressDeadlineExceeded" {
+		if phase == "" || phase == "Degraded" {
+			return failed(c.explain())
+		}
+	}
+	switch {
+	case phase == "Degraded":
+		return failed("Degraded", cmp.Or(message, "the rollout is degraded"))
+	case phase == "Paused", s.spec.has(flagPaused):
+		return progressing("Paused", "the rollout is paused")
+	case phase != "Healthy":
+		return progressing("Updating", cmp.Or(message, "the rollout is not in phase Healthy"))
+	case s.text("status.stableRS") != s.text("status.currentPodHash"):
+		return progressing("NotPromoted", "the current pod template is not yet the stable one")
+	}
+	return ready("RolledOut", "rolled out and healthy")
+}
