@@ -32,7 +32,7 @@ func judgeFlux(s *subject) Result {
 		return progressing("Reconciling", "reconciliation in progress")
 	case !readiness.isTrue():
 		return progressing("NoReadyCondition", "no Ready condition reported")
-	case settled != 0 && settled < max(s.Generation, 1):
+	case settled != 0 && settled < max(s.observed, 1):
 		return progressing("Reconciling", "reconciliation in progress")
 	}
 

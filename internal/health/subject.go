@@ -45,11 +45,12 @@ func (s *subject) observe(generation int64) bool {
 // dated weakens a result unless the status behind it, which is about the given
 // generation (0 if it does not say), is proved to be about the current spec.
 func (s *subject) dated(result Result, generation int64) Result {
-	switch {
+	// Another part of the status may know of a generation that is not reported otherwise.
+	switch newest := max(s.Generation, s.observed); {
+	case generation > 0 && generation < newest:
+		return notObserved(newest)
 	case generation > 0 && s.Generation > 0:
-		if generation < s.Generation {
-			return notObserved(s.Generation)
-		}
+		return result
 	case result.Health == fleet.HealthFailed:
 		return progressing(result.Reason, result.Message+" (perhaps of an earlier generation)")
 	case result.Health == fleet.HealthReady && !s.Partial:
