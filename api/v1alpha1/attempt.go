@@ -1,0 +1,171 @@
+package v1alpha1
+
+import metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+// Attempt is one revision of one source object, and update run, under one set of rules.
+// It holds all that a verdict needs to know of the past, so it survives a restart of the controller.
+type Attempt struct {
+	// A hash of the source object, the update run, the revision and the rules.
+	// +kubebuilder:validation:MaxLength=64
+	// +required
+	ID string `json:"id"`
+
+	// The revision of this attempt.
+	// +kubebuilder:validation:MaxLength=256
+	// +optional
+	Revision string `json:"revision,omitempty"`
+
+	// The UID of the source object.
+	// +kubebuilder:validation:MaxLength=128
+	// +optional
+	SourceUID string `json:"sourceUID,omitempty"`
+
+	// The update run being judged.
+	// +kubebuilder:validation:MaxLength=253
+	// +optional
+	UpdateRun string `json:"updateRun,omitempty"`
+
+	// The UID of that run.
+	// +kubebuilder:validation:MaxLength=128
+	// +optional
+	UpdateRunUID string `json:"updateRunUID,omitempty"`
+
+	// Whether that run was unfinished when the attempt began.
+	// +optional
+	RunUnfinished bool `json:"runUnfinished,omitempty"`
+
+	// The earlier runs that could be returned to when the attempt began, newest first.
+	// +kubebuilder:validation:MaxItems=10
+	// +listType=atomic
+	// +optional
+	RollbackTargets []RollbackTarget `json:"rollbackTargets,omitempty"`
+
+	// True while the target lacks something that spec.expect lists.
+	// +optional
+	AwaitingChange bool `json:"awaitingChange,omitempty"`
+
+	// When the attempt began.
+	// +kubebuilder:validation:Type=string
+	// +kubebuilder:validation:MaxLength=32
+	// +kubebuilder:validation:Pattern=`^\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d\.\d{6}Z$`
+	// +required
+	StartedAt metav1.MicroTime `json:"startedAt"`
+
+	// When the first selected cluster left Pending. No timer runs before that.
+	// +kubebuilder:validation:Type=string
+	// +kubebuilder:validation:MaxLength=32
+	// +kubebuilder:validation:Pattern=`^\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d\.\d{6}Z$`
+	// +optional
+	ReleasedAt *metav1.MicroTime `json:"releasedAt,omitempty"`
+
+	// When the timeout began to run. Absent while it does not run.
+	// +kubebuilder:validation:Type=string
+	// +kubebuilder:validation:MaxLength=32
+	// +kubebuilder:validation:Pattern=`^\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d\.\d{6}Z$`
+	// +optional
+	TimeoutSince *metav1.MicroTime `json:"timeoutSince,omitempty"`
+
+	// Since when the checks have held. Absent while they do not.
+	// +kubebuilder:validation:Type=string
+	// +kubebuilder:validation:MaxLength=32
+	// +kubebuilder:validation:Pattern=`^\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d\.\d{6}Z$`
+	// +optional
+	HoldingSince *metav1.MicroTime `json:"holdingSince,omitempty"`
+
+	// A hash of the names of the clusters being soaked. Absent once the soak is complete.
+	// +kubebuilder:validation:MaxLength=32
+	// +optional
+	SoakClusters string `json:"soakClusters,omitempty"`
+
+	// When the soak first completed.
+	// +kubebuilder:validation:Type=string
+	// +kubebuilder:validation:MaxLength=32
+	// +kubebuilder:validation:Pattern=`^\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d\.\d{6}Z$`
+	// +optional
+	SoakedAt *metav1.MicroTime `json:"soakedAt,omitempty"`
+
+	// When the attempt first passed on its evidence.
+	// +kubebuilder:validation:Type=string
+	// +kubebuilder:validation:MaxLength=32
+	// +kubebuilder:validation:Pattern=`^\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d\.\d{6}Z$`
+	// +optional
+	PassedAt *metav1.MicroTime `json:"passedAt,omitempty"`
+
+	// Since when more than maxUnready clusters have had failures.
+	// +kubebuilder:validation:Type=string
+	// +kubebuilder:validation:MaxLength=32
+	// +kubebuilder:validation:Pattern=`^\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d\.\d{6}Z$`
+	// +optional
+	FailingSince *metav1.MicroTime `json:"failingSince,omitempty"`
+
+	// The failWhen rules that are true.
+	// +kubebuilder:validation:MaxItems=16
+	// +listType=map
+	// +listMapKey=name
+	// +optional
+	Rules []RuleTimer `json:"rules,omitempty"`
+
+	// When the controller last recorded that it was watching. Renewed each minute while a timer runs.
+	// +kubebuilder:validation:Type=string
+	// +kubebuilder:validation:MaxLength=32
+	// +kubebuilder:validation:Pattern=`^\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d\.\d{6}Z$`
+	// +optional
+	WatchedAt *metav1.MicroTime `json:"watchedAt,omitempty"`
+
+	// Why the attempt has failed on its evidence. It is final unless soakedAt is set.
+	// +optional
+	Failure *Failure `json:"failure,omitempty"`
+}
+
+// RollbackTarget is an earlier update run that succeeded.
+type RollbackTarget struct {
+	// The run's name.
+	// +kubebuilder:validation:MaxLength=253
+	// +required
+	UpdateRun string `json:"updateRun"`
+
+	// The revision that it rolled out.
+	// +kubebuilder:validation:MaxLength=256
+	// +required
+	Revision string `json:"revision"`
+}
+
+// RuleTimer says since when a failWhen rule has been true.
+type RuleTimer struct {
+	// The rule's name.
+	// +kubebuilder:validation:MaxLength=63
+	// +required
+	Name string `json:"name"`
+
+	// When it turned true.
+	// +kubebuilder:validation:Type=string
+	// +kubebuilder:validation:MaxLength=32
+	// +kubebuilder:validation:Pattern=`^\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d\.\d{6}Z$`
+	// +required
+	Since metav1.MicroTime `json:"since"`
+}
+
+// Failure says why an attempt failed.
+type Failure struct {
+	// ClusterFailed, RuleFired, TimedOut or Superseded.
+	// +kubebuilder:validation:MaxLength=64
+	// +required
+	Reason string `json:"reason"`
+
+	// What was wrong at that moment.
+	// +kubebuilder:validation:MaxLength=1024
+	// +optional
+	Message string `json:"message,omitempty"`
+
+	// When it failed.
+	// +kubebuilder:validation:Type=string
+	// +kubebuilder:validation:MaxLength=32
+	// +kubebuilder:validation:Pattern=`^\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d\.\d{6}Z$`
+	// +required
+	At metav1.MicroTime `json:"at"`
+
+	// Whether the attempt failed before its soak completed, on evidence that blames the workload and not only
+	// errors or clusters that are unreachable, Pending or unverified. Only such a failure can cause a rollback.
+	// +optional
+	Workload bool `json:"workload,omitempty"`
+}

@@ -1,0 +1,155 @@
+package v1alpha1
+
+import metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+// RolloutGate answers one question: is a revision really running, and healthy, on these clusters?
+// It passes only on positive evidence, and says which clusters block it when it does not.
+//
+// +kubebuilder:object:root=true
+// +kubebuilder:resource:shortName=rg
+// +kubebuilder:subresource:status
+// +kubebuilder:printcolumn:name=Source,type=string,JSONPath=`.status.source`
+// +kubebuilder:printcolumn:name=Revision,type=string,JSONPath=`.status.revision`
+// +kubebuilder:printcolumn:name=Phase,type=string,JSONPath=`.status.phase`
+// +kubebuilder:printcolumn:name=Ready,type=string,JSONPath=`.status.progress`
+// +kubebuilder:printcolumn:name=Message,type=string,JSONPath=`.status.conditions[?(@.type=="Passed")].message`
+// +kubebuilder:printcolumn:name=Age,type=date,JSONPath=`.metadata.creationTimestamp`
+type RolloutGate struct {
+	metav1.TypeMeta   `json:",inline"`
+	metav1.ObjectMeta `json:"metadata,omitempty"`
+
+	// What to judge, and by which rules.
+	// +required
+	Spec RolloutGateSpec `json:"spec"`
+
+	// The verdict. Only the controller writes it.
+	// +kubebuilder:default={"observedGeneration":-1}
+	// +optional
+	Status RolloutGateStatus `json:"status,omitzero"`
+}
+
+// RolloutGateList is a list of RolloutGates.
+//
+// +kubebuilder:object:root=true
+type RolloutGateList struct {
+	metav1.TypeMeta `json:",inline"`
+	metav1.ListMeta `json:"metadata,omitempty"`
+	Items           []RolloutGate `json:"items"`
+}
+
+// RolloutGateSpec says what a gate judges, and by which rules.
+//
+// +kubebuilder:validation:XValidation:rule="has(self.source)",message="name what to judge in source"
+// +kubebuilder:validation:XValidation:rule="!has(self.timeout) || duration(self.timeout) > (has(self.soak) ? duration(self.soak) : duration('0s'))",message="timeout must be longer than soak, and than 0s",fieldPath=".timeout"
+type RolloutGateSpec struct {
+	// The platform object whose rollout is judged. This alone is a useful gate.
+	// +optional
+	Source *Source `json:"source,omitempty"`
+
+	// The revision to judge, as a quoted string. Without it the gate follows the source's current target.
+	// +kubebuilder:validation:MinLength=1
+	// +kubebuilder:validation:MaxLength=256
+	// +optional
+	Revision string `json:"revision,omitempty"`
+
+	// Names the change by what a pipeline knows. Until the target carries all of it,
+	// the gate is Waiting (AwaitingChange), with no timers and no actions.
+	// +optional
+	Expect *Expectation `json:"expect,omitempty"`
+
+	// Which of the source's clusters are judged, and how many of them may be unready.
+	// +optional
+	Clusters *ClusterSelection `json:"clusters,omitempty"`
+
+	// Plain strings for expressions, read as params.NAME.
+	// +kubebuilder:validation:MaxProperties=64
+	// +kubebuilder:validation:XValidation:rule="self.all(k, size(k) <= 63)",message="a name may have at most 63 characters"
+	// +optional
+	Params map[string]Text `json:"params,omitempty"`
+
+	// Named expressions, read as variables.NAME and computed on first use. Each can read the ones before it.
+	// +kubebuilder:validation:MaxItems=32
+	// +kubebuilder:validation:XValidation:rule="self.all(a, self.exists_one(b, a.name == b.name))",message="variable names must be unique"
+	// +listType=atomic
+	// +optional
+	Variables []Variable `json:"variables,omitempty"`
+
+	// Expressions that must be true, in addition to the standard checks.
+	// +kubebuilder:validation:MaxItems=32
+	// +listType=map
+	// +listMapKey=name
+	// +optional
+	Checks []Check `json:"checks,omitempty"`
+
+	// Standard checks to leave out: reachable, same-revision, observed, no-failures, healthy or verified.
+	// +kubebuilder:validation:MaxItems=6
+	// +listType=set
+	// +optional
+	SkipChecks []StandardCheck `json:"skipChecks,omitempty"`
+
+	// Expressions that block the gate while they are true, and fail it when they stay true.
+	// +kubebuilder:validation:MaxItems=16
+	// +listType=map
+	// +listMapKey=name
+	// +optional
+	FailWhen []FailureRule `json:"failWhen,omitempty"`
+
+	// How long more than maxUnready clusters may have failures before the gate fails.
+	// +kubebuilder:default="1m"
+	// +optional
+	FailureGrace *Duration `json:"failureGrace,omitempty"`
+
+	// How long the checks must hold without a break before the gate passes.
+	// +optional
+	Soak *Duration `json:"soak,omitempty"`
+
+	// How long the rollout may take, from the first selected cluster leaving Pending until the soak completes,
+	// and again from a later regression. It must exceed soak. Without it the gate waits for ever.
+	// +optional
+	Timeout *Duration `json:"timeout,omitempty"`
+
+	// Any change to this text starts a new attempt, which clears a failure and restarts the timers.
+	// +kubebuilder:validation:MaxLength=256
+	// +optional
+	Retry string `json:"retry,omitempty"`
+
+	// Holds the gate: it is still judged and can fail, but it does not pass and takes no action.
+	// +optional
+	Suspend bool `json:"suspend,omitempty"`
+
+	// Decides one attempt by hand.
+	// +optional
+	Override *Override `json:"override,omitempty"`
+
+	// When an attempt may first pass: inside any Allow window, if there is one, and outside every Deny window.
+	// +kubebuilder:validation:MaxItems=16
+	// +listType=atomic
+	// +optional
+	Windows []Window `json:"windows,omitempty"`
+}
+
+// Text is a string of at most 1024 characters.
+//
+// +kubebuilder:validation:MaxLength=1024
+type Text string
+
+// Expectation names a change by its content.
+//
+// +kubebuilder:validation:XValidation:rule="has(self.images) || has(self.annotations)",message="list at least one image or annotation, or remove expect"
+type Expectation struct {
+	// Container images that the target's resources must carry, spelt exactly as in the manifest.
+	// +kubebuilder:validation:MinItems=1
+	// +kubebuilder:validation:MaxItems=32
+	// +kubebuilder:validation:items:MinLength=1
+	// +kubebuilder:validation:items:MaxLength=512
+	// +listType=set
+	// +optional
+	Images []string `json:"images,omitempty"`
+
+	// Annotations that must each be in the metadata of one of the target's resources.
+	// +kubebuilder:validation:MinProperties=1
+	// +kubebuilder:validation:MaxProperties=32
+	// +kubebuilder:validation:XValidation:rule="self.all(k, size(k) <= 317)",message="a key may have at most 317 characters"
+	// +optional
+	Annotations map[string]Text `json:"annotations,omitempty"`
+}

@@ -1,0 +1,236 @@
+package v1alpha1
+
+import (
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/rolloutgate/rolloutgate/api/fleet"
+)
+
+// Phase is a gate's verdict in one word.
+//
+// +kubebuilder:validation:MaxLength=16
+type Phase string
+
+// A gate is in the first of these phases that fits, unless an override decides the attempt.
+const (
+	// PhaseInvalid means that an expression does not compile, or that the spec cannot work.
+	PhaseInvalid Phase = "Invalid"
+	// PhaseFailed is final for an attempt that never completed its soak.
+	PhaseFailed Phase = "Failed"
+	// PhaseWaiting means that the checks do not hold.
+	PhaseWaiting Phase = "Waiting"
+	// PhaseSoaking means that the checks hold, but not yet for as long as soak.
+	PhaseSoaking Phase = "Soaking"
+	// PhaseHeld means that the gate would pass, but is suspended or outside its windows.
+	PhaseHeld Phase = "Held"
+	// PhasePassed is withdrawn when the checks stop holding.
+	PhasePassed Phase = "Passed"
+)
+
+// Result is the outcome of a check or of a failWhen rule.
+//
+// +kubebuilder:validation:MaxLength=8
+type Result string
+
+// The outcomes of an expression.
+const (
+	ResultTrue  Result = "True"
+	ResultFalse Result = "False"
+	ResultError Result = "Error"
+)
+
+// RolloutGateStatus is a verdict, with the evidence for it.
+type RolloutGateStatus struct {
+	// The generation of the gate that this verdict answers, or -1 before the first verdict.
+	// +optional
+	ObservedGeneration int64 `json:"observedGeneration"`
+
+	// Invalid, Failed, Waiting, Soaking, Held or Passed.
+	// +optional
+	Phase Phase `json:"phase,omitempty"`
+
+	// The source, for display.
+	// +kubebuilder:validation:MaxLength=1024
+	// +optional
+	Source string `json:"source,omitempty"`
+
+	// The revision being judged.
+	// +kubebuilder:validation:MaxLength=256
+	// +optional
+	Revision string `json:"revision,omitempty"`
+
+	// The revision that passes. Present only while the phase is Passed.
+	// +kubebuilder:validation:MaxLength=256
+	// +optional
+	PassedRevision string `json:"passedRevision,omitempty"`
+
+	// The revision that passed most recently, in this attempt or an earlier one.
+	// +kubebuilder:validation:MaxLength=256
+	// +optional
+	LastPassedRevision string `json:"lastPassedRevision,omitempty"`
+
+	// The current attempt and its timers.
+	// +optional
+	Attempt *Attempt `json:"attempt,omitempty"`
+
+	// Counts of the selected clusters.
+	// +optional
+	Summary *Summary `json:"summary,omitempty"`
+
+	// Ready of total, for display.
+	// +kubebuilder:validation:MaxLength=32
+	// +optional
+	Progress string `json:"progress,omitempty"`
+
+	// The standard checks that are not skipped, then spec.checks.
+	// +kubebuilder:validation:MaxItems=38
+	// +listType=map
+	// +listMapKey=name
+	// +optional
+	Checks []CheckStatus `json:"checks,omitempty"`
+
+	// The rules of spec.failWhen. Here True is the bad result.
+	// +kubebuilder:validation:MaxItems=16
+	// +listType=map
+	// +listMapKey=name
+	// +optional
+	FailWhen []CheckStatus `json:"failWhen,omitempty"`
+
+	// At most 50 of the selected clusters, blockers first.
+	// +kubebuilder:validation:MaxItems=50
+	// +listType=map
+	// +listMapKey=name
+	// +optional
+	Clusters []ClusterStatus `json:"clusters,omitempty"`
+
+	// The last 10 times that the gate turned Passed or Failed, newest first.
+	// +kubebuilder:validation:MaxItems=10
+	// +listType=atomic
+	// +optional
+	History []Verdict `json:"history,omitempty"`
+
+	// Passed, Failed and Decided; and Ready, Stalled and Reconciling for kstatus tools.
+	// +kubebuilder:validation:MaxItems=16
+	// +listType=map
+	// +listMapKey=type
+	// +optional
+	Conditions []metav1.Condition `json:"conditions,omitempty"`
+}
+
+// Summary counts the selected clusters.
+type Summary struct {
+	// How many are judged.
+	// +kubebuilder:validation:Minimum=0
+	// +kubebuilder:validation:Maximum=2147483647
+	// +required
+	Total int32 `json:"total"`
+
+	// How many pass every per-cluster check.
+	// +kubebuilder:validation:Minimum=0
+	// +kubebuilder:validation:Maximum=2147483647
+	// +required
+	Ready int32 `json:"ready"`
+
+	// How many have failures.
+	// +kubebuilder:validation:Minimum=0
+	// +kubebuilder:validation:Maximum=2147483647
+	// +required
+	Failed int32 `json:"failed"`
+
+	// How many are in the phase Unreachable.
+	// +kubebuilder:validation:Minimum=0
+	// +kubebuilder:validation:Maximum=2147483647
+	// +required
+	Unreachable int32 `json:"unreachable"`
+
+	// How many optional clusters are unreachable, and so not part of total.
+	// +kubebuilder:validation:Minimum=0
+	// +kubebuilder:validation:Maximum=2147483647
+	// +optional
+	LeftOut int32 `json:"leftOut,omitempty"`
+}
+
+// CheckStatus is the outcome of one check or failWhen rule.
+type CheckStatus struct {
+	// Its name.
+	// +kubebuilder:validation:MaxLength=63
+	// +required
+	Name string `json:"name"`
+
+	// True, False or Error. A per-cluster check is True only if it is true on every selected cluster.
+	// +required
+	Result Result `json:"result"`
+
+	// On how many clusters it gives the bad result or an error.
+	// +kubebuilder:validation:Minimum=0
+	// +kubebuilder:validation:Maximum=2147483647
+	// +optional
+	Failing int32 `json:"failing,omitempty"`
+
+	// What is wrong, on the first such cluster.
+	// +kubebuilder:validation:MaxLength=1024
+	// +optional
+	Message string `json:"message,omitempty"`
+}
+
+// ClusterStatus is the state of one selected cluster.
+type ClusterStatus struct {
+	// The cluster's name.
+	// +kubebuilder:validation:MaxLength=253
+	// +required
+	Name string `json:"name"`
+
+	// Pending, Unreachable, ApplyFailed, Applying, Degraded, Applied, Unverified or Ready.
+	// +kubebuilder:validation:MaxLength=16
+	// +required
+	Phase fleet.Phase `json:"phase"`
+
+	// The revision that it is known to have applied.
+	// +kubebuilder:validation:MaxLength=256
+	// +optional
+	Revision string `json:"revision,omitempty"`
+
+	// The first check that it misses, why, and what would help.
+	// +kubebuilder:validation:MaxLength=1024
+	// +optional
+	Message string `json:"message,omitempty"`
+}
+
+// Verdict records one change to Passed or Failed.
+type Verdict struct {
+	// The attempt's id.
+	// +kubebuilder:validation:MaxLength=64
+	// +required
+	Attempt string `json:"attempt"`
+
+	// The revision that was judged.
+	// +kubebuilder:validation:MaxLength=256
+	// +optional
+	Revision string `json:"revision,omitempty"`
+
+	// The update run that was judged.
+	// +kubebuilder:validation:MaxLength=253
+	// +optional
+	UpdateRun string `json:"updateRun,omitempty"`
+
+	// Passed or Failed.
+	// +required
+	Phase Phase `json:"phase"`
+
+	// The conditions' reason.
+	// +kubebuilder:validation:MaxLength=64
+	// +required
+	Reason string `json:"reason"`
+
+	// The conditions' message.
+	// +kubebuilder:validation:MaxLength=1024
+	// +optional
+	Message string `json:"message,omitempty"`
+
+	// When.
+	// +kubebuilder:validation:Type=string
+	// +kubebuilder:validation:MaxLength=32
+	// +kubebuilder:validation:Pattern=`^\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d\.\d{6}Z$`
+	// +required
+	At metav1.MicroTime `json:"at"`
+}
