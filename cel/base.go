@@ -1,0 +1,91 @@
+package cel
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"sync"
+
+	celgo "github.com/google/cel-go/cel"
+	"github.com/google/cel-go/common/functions"
+	"github.com/google/cel-go/common/types"
+	"k8s.io/apimachinery/pkg/util/version"
+	"k8s.io/apiserver/pkg/cel/environment"
+)
+
+// The names that expressions read.
+const (
+	nameRevision   = "revision"
+	nameClusters   = "clusters"
+	nameCluster    = "cluster"
+	nameSource     = "source"
+	nameParams     = "params"
+	nameNow        = "now"
+	variablePrefix = "variables."
+)
+
+var inputTypes = map[string]*types.Type{
+	nameRevision: types.StringType,
+	nameClusters: types.NewListType(clusterType.celType),
+	nameCluster:  clusterType.celType,
+	nameSource:   sourceType.celType,
+	nameParams:   stringMapType,
+	nameNow:      types.TimestampType,
+}
+
+// kubernetesEnv is pinned, so that upgrading a dependency does not change the language.
+func kubernetesEnv() *celgo.Env {
+	return environment.MustBaseEnvSet(version.MajorMinor(1, 37)).NewExpressionsEnv()
+}
+
+// baseEnv is what all Envs share.
+type baseEnv struct {
+	// checker is the Kubernetes environment with the inputs declared.
+	checker *celgo.Env
+	// planner has the same functions but not the stock cost tracker, which no option removes.
+	planner *celgo.Env
+	// bindings holds the implementations, by overload ID and by function name.
+	bindings map[string]*functions.Overload
+}
+
+// base panics on a fault in the declarations, which no input can cause.
+var base = sync.OnceValue(func() *baseEnv {
+	b, err := newBaseEnv()
+	if err != nil {
+		panic(fmt.Errorf("building the CEL environment: %w", err))
+	}
+	return b
+})
+
+func newBaseEnv() (*baseEnv, error) {
+	stock := kubernetesEnv()
+	withObjects := celgo.CustomTypeProvider(provider{stock.CELTypeProvider()})
+
+	options := []celgo.EnvOption{withObjects, celgo.ParserRecursionLimit(maxNesting), celgo.EnableMacroCallTracking()}
+	for name, t := range inputTypes {
+		options = append(options, celgo.Variable(name, t))
+	}
+	checker, err := stock.Extend(options...)
+	if err != nil {
+		return nil, err
+	}
+
+	declared := slices.Collect(maps.Values(stock.Functions()))
+	planner, err := celgo.NewCustomEnv(
+		celgo.OptionalTypes(), celgo.FunctionDecls(declared...), withObjects, celgo.CustomTypeAdapter(adapter{}))
+	if err != nil {
+		return nil, err
+	}
+
+	bindings := map[string]*functions.Overload{}
+	for _, function := range declared {
+		overloads, err := function.Bindings()
+		if err != nil {
+			return nil, err
+		}
+		for _, o := range overloads {
+			bindings[o.Operator] = o
+		}
+	}
+	return &baseEnv{checker: checker, planner: planner, bindings: bindings}, nil
+}

@@ -1,0 +1,209 @@
+package cel
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"strconv"
+	"strings"
+	"unicode"
+
+	"github.com/google/cel-go/common"
+	"github.com/google/cel-go/common/ast"
+)
+
+// CompileError is the first fault in an expression.
+type CompileError struct {
+	// Variable is set when the fault is in a variable.
+	Variable string
+	// Line and Column count from 1 within the expression. They are 0 if unknown.
+	Line, Column int
+	// Message is one line, without the position.
+	Message string
+}
+
+// Error returns the message after the variable and the position, where those are known.
+func (e *CompileError) Error() string {
+	text := e.Message
+	if e.Line > 0 {
+		text = fmt.Sprintf("%d:%d: %s", e.Line, e.Column, text)
+	}
+	if e.Variable != "" {
+		text = fmt.Sprintf("variable %s: %s", oneLine(e.Variable, maxValueLength), text)
+	}
+	return text
+}
+
+func newCompileError(at common.Location, message string) *CompileError {
+	e := &CompileError{Message: oneLine(message, maxErrorLength)}
+	if at != nil && at.Line() > 0 {
+		e.Line, e.Column = at.Line(), max(at.Column(), 0)+1
+	}
+	return e
+}
+
+func errorAt(tree *ast.AST, id int64, message string) *CompileError {
+	return newCompileError(tree.SourceInfo().GetStartLocation(id), message)
+}
+
+func syntaxError(issue *common.Error) *CompileError {
+	if strings.Contains(issue.Message, "recursion") {
+		return tooComplex("nests or chains more than %d levels deep", maxNesting)
+	}
+	return newCompileError(issue.Location, issue.Message)
+}
+
+// checkError adds to the checker's message what the author may have meant.
+func (e *Env) checkError(issue *common.Error, tree *ast.AST) *CompileError {
+	message := strings.TrimSuffix(issue.Message, " (in container '')")
+	_, quoted, _ := strings.Cut(message, "'")
+	name, _, _ := strings.Cut(quoted, "'")
+	switch {
+	case strings.HasPrefix(message, "undefined field"):
+		message += fieldHint(name, tree, issue.ExprID)
+	case strings.HasPrefix(message, "undeclared reference") && name+"." == variablePrefix:
+		message = e.variableFault(tree, issue.ExprID)
+	case strings.HasPrefix(message, "undeclared reference"):
+		message += e.nameHint(name, tree, issue.ExprID)
+	}
+	return newCompileError(issue.Location, message)
+}
+
+// fieldHint suggests a field of the operand's type. A failed check leaves no
+// types behind, so that type is guessed from the name that the operand came from.
+func fieldHint(name string, tree *ast.AST, id int64) string {
+	if node := findNode(tree, id); node != nil && len(node.Children()) > 0 {
+		if t := guessType(node.Children()[0]); t != nil {
+			if hint := suggest(name, t.names); hint != "" {
+				return hint
+			}
+			return ": the fields are " + strings.Join(t.names, ", ")
+		}
+	}
+	return suggest(name, slices.Concat(clusterType.names, resourceType.names, failureType.names))
+}
+
+func guessType(node ast.NavigableExpr) *objectType {
+	switch node.Kind() {
+	case ast.SelectKind:
+		return map[string]*objectType{"resources": resourceType, "failures": failureType}[node.AsSelect().FieldName()]
+	case ast.IdentKind:
+		for outer, ok := node.Parent(); ok; outer, ok = outer.Parent() {
+			if loop := outer.AsComprehension(); loop.IterVar() == node.AsIdent() || loop.IterVar2() == node.AsIdent() {
+				if over := outer.Children()[0]; over.Kind() == ast.SelectKind || over.AsIdent() == nameClusters && node.AsIdent() != nameClusters {
+					return guessType(over)
+				}
+				return nil
+			}
+		}
+		return map[string]*objectType{nameCluster: clusterType, nameClusters: clusterType, nameSource: sourceType}[node.AsIdent()]
+	}
+	return nil
+}
+
+func (e *Env) variableFault(tree *ast.AST, id int64) string {
+	var name string
+	if node := findNode(tree, id); node != nil {
+		if parent, ok := node.Parent(); ok && !parent.AsSelect().IsTestOnly() {
+			name = parent.AsSelect().FieldName()
+		}
+	}
+	if name == "" {
+		return "variables can only be read one at a time, as variables.NAME"
+	}
+	if slices.ContainsFunc(e.declared, func(v Variable) bool { return v.Name == name }) {
+		return fmt.Sprintf("variable '%s' is not defined yet: a variable sees only those listed before it", name)
+	}
+	var names []string
+	for qualified := range e.variables {
+		names = append(names, strings.TrimPrefix(qualified, variablePrefix))
+	}
+	return fmt.Sprintf("undefined variable '%s'%s", name, suggest(name, names))
+}
+
+func (e *Env) nameHint(name string, tree *ast.AST, id int64) string {
+	if node := findNode(tree, id); node != nil && node.Kind() == ast.CallKind {
+		names := slices.Collect(maps.Keys(prices))
+		for _, macro := range e.checker.Macros() {
+			names = append(names, macro.Function())
+		}
+		if slices.Contains(names, name) {
+			return ": check the number of arguments"
+		}
+		return suggest(name, names)
+	}
+	if e.variables[variablePrefix+name] != nil {
+		return didYouMean(variablePrefix + name)
+	}
+	if hint := suggest(name, append(slices.Collect(maps.Keys(inputTypes)), "variables")); hint != "" {
+		return hint
+	}
+	if clusterType.fields[name] != nil {
+		return didYouMean(nameCluster + "." + name)
+	}
+	return ""
+}
+
+func findNode(tree *ast.AST, id int64) ast.NavigableExpr {
+	found := ast.MatchDescendants(ast.NavigateAST(tree), func(e ast.NavigableExpr) bool { return e.ID() == id })
+	if len(found) == 0 {
+		return nil
+	}
+	return found[0]
+}
+
+// suggest returns a hint that names the candidate closest to name, or "" if none is close.
+func suggest(name string, candidates []string) string {
+	best, least := "", min(len(name)/3, 3)+1
+	for _, c := range slices.Sorted(slices.Values(candidates)) {
+		if c == name || len(name) > len(c)+least {
+			continue
+		}
+		if d := editDistance(strings.ToLower(name), strings.ToLower(c)); d < least {
+			best, least = c, d
+		}
+	}
+	if best == "" {
+		return ""
+	}
+	return didYouMean(best)
+}
+
+func didYouMean(name string) string { return ": did you mean '" + name + "'?" }
+
+// editDistance counts insertions, deletions, substitutions and swaps of neighbours.
+func editDistance(a, b string) int {
+	d := make([][]int, len(a)+1)
+	for i := range d {
+		d[i] = make([]int, len(b)+1)
+		for j := range d[i] {
+			switch {
+			case i == 0 || j == 0:
+				d[i][j] = i + j
+			case a[i-1] == b[j-1]:
+				d[i][j] = d[i-1][j-1]
+			case i > 1 && j > 1 && a[i-1] == b[j-2] && a[i-2] == b[j-1]:
+				d[i][j] = 1 + min(d[i-1][j], d[i][j-1], d[i-2][j-2])
+			default:
+				d[i][j] = 1 + min(d[i-1][j], d[i][j-1], d[i-1][j-1])
+			}
+		}
+	}
+	return d[len(a)][len(b)]
+}
+
+// oneLine escapes what is not printable in text, and cuts it to limit characters.
+func oneLine(text string, limit int) string {
+	var out []rune
+	for _, r := range text {
+		if unicode.IsPrint(r) {
+			out = append(out, r)
+		} else {
+			out = append(out, []rune(strings.Trim(strconv.QuoteRune(r), "'"))...)
+		}
+		if len(out) > limit {
+			return string(out[:limit-3]) + "..."
+		}
+	}
+	return string(out)
+}

@@ -1,0 +1,180 @@
+package cel
+
+import (
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/google/cel-go/common/types"
+	"github.com/google/cel-go/common/types/ref"
+	"github.com/google/cel-go/interpreter"
+
+	"github.com/rolloutgate/rolloutgate/api/fleet"
+)
+
+// ErrBudget is the error of an expression that the budget stopped, and of every later one in the same Run.
+var ErrBudget = errors.New("the gate's expressions exceeded their cost budget: avoid looping over clusters " +
+	"once per cluster, move shared work into variables, and build smaller strings and lists")
+
+// Input is what the expressions of one verdict read. It must not change during the Run.
+type Input struct {
+	Revision string
+	// Clusters are sorted by name. None is nil.
+	Clusters []*fleet.Cluster
+	Source   fleet.Source
+	Params   map[string]string
+	Now      time.Time
+}
+
+// Run evaluates the expressions of one verdict, under one budget. It is not safe for concurrent use.
+//
+// A variable is computed, and charged, when it is first read: once per Run,
+// or if it reads cluster, once for consecutive calls with the same cluster.
+type Run struct {
+	env      *Env
+	in       Input
+	meter    meter
+	revision ref.Val
+	clusters ref.Val // built on first use
+	cluster  *object
+	cache    []cached // by variable.slot
+	// explainer evaluates for Values, so that explaining a verdict cannot change it.
+	explainer *Run
+}
+
+// cached is the value of a variable. Its cluster is nil unless the variable reads cluster.
+type cached struct {
+	value   ref.Val
+	cluster *object
+}
+
+// Start begins a verdict, in time that does not depend on the input.
+func (e *Env) Start(in Input) *Run {
+	return &Run{env: e, in: in, revision: types.String(in.Revision), cache: make([]cached, len(e.variables))}
+}
+
+// Bool evaluates a rule. cluster may be nil unless p.PerCluster().
+func (r *Run) Bool(p *Program, cluster *fleet.Cluster) (bool, error) {
+	v, err := evalAs[types.Bool](r, p, cluster)
+	return bool(v), err
+}
+
+// String evaluates a message. cluster may be nil unless p.PerCluster().
+// The result is the author's text: it is neither escaped nor shortened.
+func (r *Run) String(p *Program, cluster *fleet.Cluster) (string, error) {
+	v, err := evalAs[types.String](r, p, cluster)
+	return string(v), err
+}
+
+// Spent returns the cost so far. The same calls on the same input cost the same.
+func (r *Run) Spent() int64 { return r.meter.spent }
+
+// Charge adds the cost of results that the caller reuses from an earlier Run.
+// It returns false once the Run is over its budget.
+func (r *Run) Charge(cost int64) bool { return r.meter.add(max(cost, 0)) }
+
+func evalAs[T ref.Val](r *Run, p *Program, cluster *fleet.Cluster) (T, error) {
+	var zero T
+	v, err := r.eval(p, cluster)
+	if err != nil {
+		return zero, err
+	}
+	result, ok := v.(T)
+	if !ok {
+		return zero, fmt.Errorf("the result must be a %s, not %s", zero.Type().TypeName(), v.Type().TypeName())
+	}
+	return result, nil
+}
+
+func (r *Run) eval(p *Program, cluster *fleet.Cluster) (ref.Val, error) {
+	switch {
+	case r.meter.exhausted():
+		return nil, ErrBudget
+	case p.env != r.env && len(p.env.variables) > 0:
+		return nil, errors.New("the expression was compiled with other variables than this run has")
+	case cluster == nil && p.PerCluster():
+		return nil, errors.New("the expression reads cluster, but is evaluated for the whole fleet")
+	case cluster != nil && (r.cluster == nil || r.cluster.target != any(cluster)):
+		r.cluster = &object{clusterType, cluster}
+	}
+	return r.exec(p)
+}
+
+func (r *Run) exec(p *Program) (ref.Val, error) {
+	if !r.meter.add(p.cost) {
+		return nil, ErrBudget
+	}
+	v, _, err := p.plan.Eval((*activation)(r))
+	if r.meter.exhausted() {
+		return nil, ErrBudget
+	}
+	if err != nil {
+		return nil, errors.New(oneLine(err.Error(), maxErrorLength))
+	}
+	return v, nil
+}
+
+func (r *Run) variable(name string, v *variable) ref.Val {
+	if v.program == nil {
+		return types.NewErr("%s does not compile", name)
+	}
+	var scope *object
+	if v.program.PerCluster() {
+		scope = r.cluster
+	}
+	if c := r.cache[v.slot]; c.value != nil && c.cluster == scope {
+		return c.value
+	}
+	value, err := r.exec(v.program)
+	if err != nil {
+		r.meter.charge(errorCost) // This also carries a stop by the budget on to the reader.
+		if !strings.HasPrefix(err.Error(), variablePrefix) {
+			err = fmt.Errorf("%s: %w", name, err)
+		}
+		value = types.WrapErr(err)
+	}
+	r.cache[v.slot] = cached{value, scope}
+	return value
+}
+
+// activation is a Run as the interpreter sees it.
+type activation Run
+
+func (*activation) Parent() interpreter.Activation { return nil }
+
+func (a *activation) ResolveName(name string) (any, bool) {
+	switch name {
+	case meterName:
+		return &a.meter, true
+	case nameCluster:
+		return a.cluster, true
+	case nameRevision:
+		return a.revision, true
+	case nameClusters:
+		if a.clusters == nil {
+			a.clusters = clusterList(a.in.Clusters)
+		}
+		return a.clusters, true
+	case nameSource:
+		return &object{sourceType, &a.in.Source}, true
+	case nameParams:
+		return a.in.Params, true
+	case nameNow:
+		return types.Timestamp{Time: a.in.Now.UTC()}, true
+	}
+	if v := a.env.variables[name]; v != nil {
+		return (*Run)(a).variable(name, v), true
+	}
+	return nil, false
+}
+
+func clusterList(clusters []*fleet.Cluster) ref.Val {
+	objects := make([]object, len(clusters))
+	values := make([]ref.Val, len(clusters))
+	for i, c := range clusters {
+		objects[i] = object{clusterType, c}
+		values[i] = &objects[i]
+	}
+	return types.NewRefValList(adapter{}, values)
+}
