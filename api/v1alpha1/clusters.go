@@ -82,7 +82,6 @@ type LabelRequirement struct {
 
 	// In, NotIn, Exists or DoesNotExist.
 	// +kubebuilder:validation:Enum=In;NotIn;Exists;DoesNotExist
-	// +kubebuilder:validation:MaxLength=16
 	// +required
 	Operator metav1.LabelSelectorOperator `json:"operator"`
 

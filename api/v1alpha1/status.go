@@ -181,6 +181,7 @@ type ClusterStatus struct {
 	Name string `json:"name"`
 
 	// Pending, Unreachable, ApplyFailed, Applying, Degraded, Applied, Unverified or Ready.
+	// +kubebuilder:validation:Type=string
 	// +kubebuilder:validation:MaxLength=16
 	// +required
 	Phase fleet.Phase `json:"phase"`

@@ -795,6 +795,7 @@ spec:
                     phase:
                       description: Pending, Unreachable, ApplyFailed, Applying, Degraded,
                         Applied, Unverified or Ready.
+                      maxLength: 16
                       type: string
                     revision:
                       description: The revision that it is known to have applied.

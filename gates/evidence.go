@@ -1,0 +1,39 @@
+package gates
+
+// evidence lists every result, with the values behind those that are bad.
+func (a *assessment) evidence() Evidence {
+	var evidence Evidence
+	fleetResults := a.runFleetTests()
+	for _, t := range a.rules.tests {
+		if !t.perCluster {
+			evidence.Fleet = append(evidence.Fleet, a.outcome(t, nil, fleetResults))
+		}
+	}
+	for e := range a.inOrder() {
+		row := ClusterEvidence{ClusterStatus: a.clusterStatus(e), LeftOut: e.role == roleLeftOut}
+		for _, t := range a.rules.tests {
+			if t.perCluster && !row.LeftOut {
+				row.Outcomes = append(row.Outcomes, a.outcome(t, e, e.results))
+			}
+		}
+		evidence.Clusters = append(evidence.Clusters, row)
+	}
+	return evidence
+}
+
+func (a *assessment) outcome(t *test, e *entry, r results) Outcome {
+	outcome := Outcome{Name: t.name, FailWhen: t.failWhen, Result: t.result(r)}
+	if r.missed()&t.bit == 0 {
+		return outcome
+	}
+	outcome.Message = clean(a.why(t, e, r), maxMessage)
+	switch {
+	case t.standard != nil:
+		outcome.Values = t.standard.values(&e.view, a.input.Revision)
+	case e != nil:
+		outcome.Values = a.run.Values(t.program, &e.view)
+	default:
+		outcome.Values = a.run.Values(t.program, nil)
+	}
+	return outcome
+}

@@ -1,0 +1,256 @@
+package gates
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/rolloutgate/rolloutgate/api/fleet"
+	"github.com/rolloutgate/rolloutgate/api/v1alpha1"
+)
+
+// findings is what the rules say at one moment, before any timer is consulted.
+type findings struct {
+	// blind means that nothing was observed. Only blocker is set then.
+	blind bool
+	// blocker is the first reason why the checks do not hold, or the zero value if they do.
+	blocker Problem
+
+	awaitingChange bool
+	superseded     string
+	// released means that a judged cluster has left Pending.
+	released   bool
+	clusterSet string
+	// failing is set, as a message, while more than maxUnready clusters have failures.
+	failing string
+	// trueRules are the failWhen rules that are true.
+	trueRules []trueRule
+
+	summary          *v1alpha1.Summary
+	checks, failWhen []v1alpha1.CheckStatus
+	clusters         []v1alpha1.ClusterStatus
+
+	assessment *assessment
+}
+
+type trueRule struct {
+	*test
+	message string
+}
+
+func (f *findings) hold() bool { return f.blocker.Reason == "" }
+
+// conclude runs the fleet tests and sums up.
+func (a *assessment) conclude(observed *Observation) *findings {
+	all := a.totals.all
+	f := &findings{
+		superseded: observed.Superseded,
+		released:   a.totals.released > 0,
+		clusterSet: a.clusterSet,
+		assessment: a,
+		summary: &v1alpha1.Summary{
+			Total: int32(all.total), Ready: int32(all.total - all.unready), Failed: int32(all.failing),
+			Unreachable: int32(a.totals.unreachable), LeftOut: int32(a.totals.leftOut),
+		},
+	}
+	// Every test runs before any message, so that a costly message cannot starve a test of budget.
+	fleetResults := a.runFleetTests()
+	testBlocker := a.reportTests(f, fleetResults)
+	f.failing = a.tooManyFailures()
+	f.clusters = a.listClusters()
+
+	missing := missingFromTarget(a.rules.expect, observed)
+	f.awaitingChange = missing != ""
+	switch {
+	case observed.Problem.Reason == v1alpha1.ReasonSourceNotFound:
+		f.blocker = observed.Problem
+	case f.awaitingChange:
+		f.blocker = Problem{v1alpha1.ReasonAwaitingChange, missing}
+		if observed.Problem.Reason != "" {
+			f.blocker.Message += "; also, " + observed.Problem.Message
+		}
+	case observed.Problem.Reason != "":
+		f.blocker = observed.Problem
+	default:
+		if f.blocker = a.tooFewClusters(); f.hold() {
+			f.blocker = a.tooManyUnready()
+		}
+		if f.hold() {
+			f.blocker = testBlocker
+		}
+	}
+	return f
+}
+
+func (a *assessment) runFleetTests() results {
+	var r results
+	for _, t := range a.rules.tests {
+		if !t.perCluster {
+			t.evaluate(a.run, nil, &r)
+		}
+	}
+	return r
+}
+
+// reportTests fills in each test's status, and returns the first that blocks the gate whatever maxUnready allows.
+func (a *assessment) reportTests(f *findings, fleetResults results) (blocker Problem) {
+	for i, t := range a.rules.tests {
+		status := a.testStatus(i, fleetResults)
+		reason := ""
+		if t.failWhen {
+			f.failWhen = append(f.failWhen, status)
+			if status.Result == v1alpha1.ResultTrue {
+				reason = v1alpha1.ReasonRuleTrue
+				f.trueRules = append(f.trueRules, trueRule{t, status.Message})
+			}
+		} else {
+			f.checks = append(f.checks, status)
+			if !t.perCluster && status.Result == v1alpha1.ResultFalse {
+				reason = v1alpha1.ReasonCheckFalse
+			}
+		}
+		if status.Result == v1alpha1.ResultError && (t.failWhen || !t.perCluster) {
+			reason = v1alpha1.ReasonCheckError
+		}
+		if reason != "" && blocker.Reason == "" {
+			blocker = Problem{reason, t.verb(status.Result) + ": " + status.Message}
+		}
+	}
+	return blocker
+}
+
+func (a *assessment) testStatus(i int, fleetResults results) v1alpha1.CheckStatus {
+	t := a.rules.tests[i]
+	status := v1alpha1.CheckStatus{Name: t.name}
+	if !t.perCluster {
+		if status.Result = t.result(fleetResults); fleetResults.missed()&t.bit != 0 {
+			status.Message = clean(a.why(t, nil, fleetResults), maxMessage)
+		}
+		return status
+	}
+
+	var sum results
+	if a.totals.bad[i] > 0 {
+		sum.bad = t.bit
+	}
+	if a.totals.errs[i] > 0 {
+		sum.errs = t.bit
+	}
+	status.Result, status.Failing = t.result(sum), int32(a.totals.bad[i]+a.totals.errs[i])
+	switch {
+	case status.Failing > 0:
+		e := a.first(func(e *entry) bool { return e.missed()&t.bit != 0 && t.result(e.results) == status.Result })
+		status.Message = clean(e.view.Name+": "+a.why(t, e, e.results), maxMessage)
+	case a.totals.all.total == 0 && !t.failWhen:
+		// "True on all of no clusters" would mislead whoever reads it.
+		status.Result, status.Message = v1alpha1.ResultFalse, "no cluster is selected"
+	}
+	return status
+}
+
+func (a *assessment) tooFewClusters() Problem {
+	s := &a.rules.selection
+	message := ""
+	switch g, counts := a.totals.firstGroup(func(g group, n *tally) bool { return !g.unlabelled && n.total < s.minCount }); {
+	case len(a.lacking) > 0:
+		message = fmt.Sprintf("the source lacks %s; place the workload there, or change clusters.names", listNames(a.lacking, len(a.lacking)))
+	case a.totals.all.total == 0 && a.totals.leftOut > 0:
+		message = "every selected cluster is optional and unreachable; at least one must come back"
+	case a.totals.all.total == 0 && len(a.entries) > 0:
+		message = fmt.Sprintf("clusters.selector matches none of the source's %s; check their labels", count(len(a.entries), "cluster"))
+	case a.totals.all.total == 0:
+		message = "the source has no clusters; check its placement policy"
+	case counts != nil:
+		message = tooFew(counts.total, s.where(g), s.minCount)
+	case a.totals.all.total < s.minCount:
+		message = tooFew(a.totals.all.total, "", s.minCount)
+	default:
+		return Problem{}
+	}
+	return Problem{v1alpha1.ReasonTooFewClusters, message}
+}
+
+func tooFew(total int, where string, minCount int) string {
+	return fmt.Sprintf("only %s%s selected; add clusters, or lower clusters.minCount from %d", count(total, "cluster"), where, minCount)
+}
+
+func (a *assessment) tooManyUnready() Problem {
+	s := &a.rules.selection
+	g, counts := a.totals.firstGroup(func(_ group, n *tally) bool { return n.unready > s.tolerates(n.total) })
+	var headline string
+	inScope := func(*entry) bool { return true }
+	switch {
+	case counts != nil:
+		headline = fmt.Sprintf("%d of %s%s not ready", counts.unready, count(counts.total, "cluster"), s.where(g))
+		if allowed := s.tolerates(counts.total); allowed > 0 {
+			headline += fmt.Sprintf(" (%d allowed)", allowed)
+		}
+		inScope = func(e *entry) bool { return s.groupOf(e.observed) == g }
+	case a.totals.all.unready == a.totals.all.total:
+		counts, headline = &a.totals.all, "no cluster is ready, and at least one must be"
+	default:
+		return Problem{}
+	}
+
+	reason := v1alpha1.ReasonClustersNotReady
+	blockers := a.firstFew(counts.unready, func(e *entry) bool { return !e.passes(a.rules) && inScope(e) })
+	if e := blockers[0]; !e.observed.Pending && e.bad&a.rules.checks == 0 {
+		reason = v1alpha1.ReasonCheckError
+	}
+	return Problem{reason, headline + ": " + a.describeAll(blockers, counts.unready)}
+}
+
+func (a *assessment) tooManyFailures() string {
+	s := &a.rules.selection
+	g, counts := a.totals.firstGroup(func(_ group, n *tally) bool { return n.failing > s.tolerates(n.total) })
+	if counts == nil {
+		return ""
+	}
+	failing := a.firstFew(counts.failing, func(e *entry) bool { return len(e.view.Failures) > 0 && s.groupOf(e.observed) == g })
+	return fmt.Sprintf("%d of %s%s failed: %s", counts.failing, count(counts.total, "cluster"), s.where(g), a.describeAll(failing, counts.failing))
+}
+
+func isNoFailures(t *test) bool {
+	return t.standard != nil && t.standard.name == v1alpha1.CheckNoFailures
+}
+
+// firstFew gives as many of the total matching clusters as a message names.
+func (a *assessment) firstFew(total int, matches func(*entry) bool) []*entry {
+	var found []*entry
+	a.first(func(e *entry) bool {
+		if matches(e) {
+			found = append(found, e)
+		}
+		return len(found) == min(total, namesInMessage+1)
+	})
+	return found
+}
+
+// missingFromTarget says what spec.expect lists and the target does not carry, or gives "".
+func missingFromTarget(expect *v1alpha1.Expectation, observed *Observation) string {
+	if expect == nil {
+		return ""
+	}
+	var missing []string
+	for _, image := range expect.Images {
+		if !slices.ContainsFunc(observed.Target, func(r fleet.Resource) bool { return slices.Contains(r.Images, image) }) {
+			missing = append(missing, "image "+image)
+		}
+	}
+	for _, key := range slices.Sorted(maps.Keys(expect.Annotations)) {
+		want := string(expect.Annotations[key])
+		carries := func(r fleet.Resource) bool { got, ok := r.Annotations[key]; return ok && got == want }
+		if !slices.ContainsFunc(observed.Target, carries) {
+			missing = append(missing, "annotation "+key+"="+want)
+		}
+	}
+	if len(missing) == 0 {
+		return ""
+	}
+	subject := "no revision carries "
+	if observed.Revision != "" {
+		subject = "revision " + observed.Revision + " does not carry "
+	}
+	return subject + clean(strings.Join(missing, ", "), maxMessage/2) + "; release a revision that does, or correct expect"
+}

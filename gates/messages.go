@@ -1,0 +1,191 @@
+package gates
+
+import (
+	"cmp"
+	"fmt"
+	"strings"
+	"time"
+	"unicode"
+	"unicode/utf8"
+
+	"github.com/rolloutgate/rolloutgate/api/fleet"
+	"github.com/rolloutgate/rolloutgate/api/v1alpha1"
+)
+
+// Bounds that keep a status small whatever the size of the fleet.
+const (
+	maxMessage        = 1024
+	maxListedClusters = 50
+	namesInMessage    = 3
+)
+
+// why explains a test's bad result or error on one cluster, or on the fleet if e is nil.
+func (a *assessment) why(t *test, e *entry, r results) string {
+	var view *fleet.Cluster
+	if e != nil {
+		view = &e.view
+	}
+	switch {
+	case t.standard != nil && e.observed.Pending:
+		return pendingNote(e)
+	case t.standard != nil:
+		return t.standard.why(e.observed, a.input.Revision)
+	case r.errs&t.bit != 0:
+		// Errors are not kept, since most are never shown. The same inputs give the same one again.
+		if _, err := a.run.Bool(t.program, view); err != nil {
+			return clean(err.Error(), maxMessage/2) + a.missingSample(e)
+		}
+	case t.messageProgram != nil:
+		if text, err := a.run.String(t.messageProgram, view); err == nil && strings.TrimSpace(text) != "" {
+			return text
+		}
+	}
+	return t.message
+}
+
+// missingSample names a metric that has no value on the cluster, or on any if e is nil: the likely cause of an error.
+func (a *assessment) missingSample(e *entry) string {
+	lacksSample := func(e *entry) bool { return len(e.view.Metrics) < len(e.observed.Samples) }
+	where := ""
+	if e == nil {
+		if e = a.first(lacksSample); e == nil {
+			return ""
+		}
+		where = " on " + e.view.Name
+	}
+	for _, sample := range e.observed.Samples {
+		if problem := a.sampleProblem(sample); problem != "" {
+			return fmt.Sprintf(" (metric %s%s: %s)", sample.Name, where, problem)
+		}
+	}
+	return ""
+}
+
+func pendingNote(e *entry) string {
+	return cmp.Or(e.observed.Notes.Pending, "the revision has not been released to it yet")
+}
+
+// describe says what keeps one cluster from passing, or gives "" if nothing does.
+func (a *assessment) describe(e *entry) string {
+	if e.message != "" {
+		return e.message
+	}
+	switch {
+	case e.role == roleLeftOut:
+		e.message = "optional, and left out while it is unreachable"
+	case e.observed.Pending:
+		e.message = pendingNote(e)
+	case e.missed() != 0:
+		t := a.mostTelling(e)
+		e.message = t.verb(t.result(e.results)) + ": " + a.why(t, e, e.results)
+	}
+	e.message = clean(e.message, maxMessage)
+	return e.message
+}
+
+// mostTelling picks the missed test that best explains a cluster: the first, except that
+// a reachable cluster's failure explains why it lacks the revision.
+func (a *assessment) mostTelling(e *entry) *test {
+	var first *test
+	for _, t := range a.rules.tests {
+		if e.missed()&t.bit != 0 && (first == nil || isNoFailures(t) && e.view.Reachable) {
+			first = t
+		}
+	}
+	return first
+}
+
+// describeAll explains the first of some clusters, and names a few more of the total.
+func (a *assessment) describeAll(entries []*entry, total int) string {
+	first := entries[0]
+	text := fmt.Sprintf("%s is %s: %s", first.view.Name, first.view.Phase, clean(a.describe(first), maxMessage*3/4))
+	if first.view.Phase == fleet.PhaseReady {
+		text = first.view.Name + ": " + clean(a.describe(first), maxMessage*3/4)
+	}
+	if len(entries) == 1 {
+		return text
+	}
+	var others []string
+	for _, e := range entries[1:] {
+		others = append(others, e.view.Name)
+	}
+	return text + " (also " + listNames(others, total-1) + ")"
+}
+
+func (a *assessment) listClusters() []v1alpha1.ClusterStatus {
+	if len(a.listed) == 0 {
+		return nil
+	}
+	clusters := make([]v1alpha1.ClusterStatus, 0, min(len(a.listed), maxListedClusters))
+	for e := range a.inOrder() {
+		if clusters = append(clusters, a.clusterStatus(e)); len(clusters) == maxListedClusters {
+			break
+		}
+	}
+	return clusters
+}
+
+func (a *assessment) clusterStatus(e *entry) v1alpha1.ClusterStatus {
+	return v1alpha1.ClusterStatus{
+		Name:     clean(e.view.Name, 253),
+		Phase:    e.view.Phase,
+		Revision: clean(e.view.Revision, maxRevision),
+		Message:  a.describe(e),
+	}
+}
+
+// verb gives the start of a sentence about the test's result.
+func (t *test) verb(result v1alpha1.Result) string {
+	if result == v1alpha1.ResultError {
+		return t.label() + " is in error"
+	}
+	return t.label() + " is " + strings.ToLower(string(result))
+}
+
+// listNames joins the first few names, and counts the rest of the total.
+func listNames(names []string, total int) string {
+	names = names[:min(len(names), namesInMessage)]
+	if rest := total - len(names); rest > 0 {
+		return fmt.Sprintf("%s and %d more", strings.Join(names, ", "), rest)
+	}
+	return strings.Join(names, ", ")
+}
+
+func count(n int, noun string) string {
+	if n == 1 {
+		return "1 " + noun
+	}
+	return fmt.Sprintf("%d %ss", n, noun)
+}
+
+func instant(t time.Time) string { return t.Format(time.RFC3339) }
+
+// clean makes text from users and clusters safe to print: one line of at most limit bytes,
+// with no control or formatting character that a terminal would act on.
+func clean(text string, limit int) string {
+	const ellipsis = "..."
+	// Cutting first bounds the work; cutting again makes up for characters that grew.
+	for range 2 {
+		if len(text) > limit {
+			end := limit - len(ellipsis)
+			for end > 0 && !utf8.RuneStart(text[end]) {
+				end--
+			}
+			text = text[:end] + ellipsis
+		}
+		text = strings.Map(printable, text)
+	}
+	return text
+}
+
+func printable(r rune) rune {
+	switch {
+	case ' ' <= r && r <= '~':
+		return r
+	case unicode.IsSpace(r):
+		return ' '
+	case !unicode.IsGraphic(r):
+		return utf8.RuneError
+	}
+	return r
+}

@@ -1,0 +1,195 @@
+package gates
+
+import (
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/rolloutgate/rolloutgate/api/v1alpha1"
+	"github.com/rolloutgate/rolloutgate/cel"
+)
+
+// The CRD allows 6 standard checks, 32 checks and 16 failWhen rules, so one bit each fits a testSet.
+const (
+	maxChecks = 32
+	maxRules  = 16
+)
+
+// Fault is one reason why a gate is Invalid.
+type Fault struct {
+	// Field is a path such as spec.checks[0].expression.
+	Field string
+	// Line and Column locate the fault within an expression, from 1. They are 0 for other faults.
+	Line, Column int
+	Message      string
+}
+
+// String gives the fault on one line.
+func (f Fault) String() string {
+	if f.Line == 0 {
+		return f.Field + ": " + f.Message
+	}
+	return fmt.Sprintf("%s:%d:%d: %s", f.Field, f.Line, f.Column, f.Message)
+}
+
+func describeFaults(faults []Fault) string {
+	if len(faults) == 1 {
+		return faults[0].String()
+	}
+	return fmt.Sprintf("%s (and %d more: run kubectl rolloutgate validate)", faults[0], len(faults)-1)
+}
+
+// testSet holds one bit for each of a gate's tests.
+type testSet uint64
+
+// test is a standard check, one of spec.checks, or a failWhen rule.
+type test struct {
+	name string
+	bit  testSet
+
+	standard *standardCheck
+	program  *cel.Program
+	// failWhen inverts the test: true is the bad result, and it fails the gate after patience.
+	failWhen bool
+	patience time.Duration
+
+	perCluster     bool
+	message        string
+	messageProgram *cel.Program
+}
+
+// rules is a compiled spec.
+type rules struct {
+	hash   string
+	faults []Fault
+
+	env    *cel.Env
+	params map[string]string
+	tests  []*test
+	// checks and failWhen partition the tests.
+	checks, failWhen testSet
+	// readsNow is set if any expression reads `now`, and volatile if a cluster's results
+	// can change although the cluster does not.
+	readsNow, volatile bool
+
+	selection selection
+	expect    *v1alpha1.Expectation
+	windows   windows
+}
+
+func compileRules(spec *v1alpha1.RolloutGateSpec) *rules {
+	r := &rules{hash: hashRules(spec), expect: spec.Expect, params: make(map[string]string, len(spec.Params))}
+	for name, value := range spec.Params {
+		r.params[name] = string(value)
+	}
+	if len(spec.Checks) > maxChecks || len(spec.FailWhen) > maxRules {
+		r.fault("spec", fmt.Errorf("a gate may have at most %d checks and %d failWhen rules", maxChecks, maxRules))
+		return r
+	}
+	r.compileVariables(spec.Variables)
+	r.addStandardChecks(spec.SkipChecks)
+	for i, check := range spec.Checks {
+		t := &test{name: check.Name, message: check.Message}
+		r.compileTest(t, fmt.Sprintf("spec.checks[%d]", i), check.Expression, check.MessageExpression)
+	}
+	for i, rule := range spec.FailWhen {
+		t := &test{name: rule.Name, message: rule.Message, failWhen: true, patience: rule.For.Or(0)}
+		r.compileTest(t, fmt.Sprintf("spec.failWhen[%d]", i), rule.Expression, rule.MessageExpression)
+	}
+	r.selection = compileSelection(spec.Clusters, r.fault)
+	r.windows = compileWindows(spec.Windows, r.fault)
+	return r
+}
+
+func (r *rules) fault(field string, err error) {
+	fault := Fault{Field: field, Message: err.Error()}
+	if compileErr, ok := errors.AsType[*cel.CompileError](err); ok {
+		fault.Line, fault.Column, fault.Message = compileErr.Line, compileErr.Column, compileErr.Message
+	}
+	r.faults = append(r.faults, fault)
+}
+
+func (r *rules) compileVariables(declared []v1alpha1.Variable) {
+	variables := make([]cel.Variable, len(declared))
+	position := make(map[string]int, len(declared))
+	for i, variable := range declared {
+		variables[i] = cel.Variable{Name: variable.Name, Expression: variable.Expression}
+		position[variable.Name] = i
+	}
+	env, errs := cel.NewEnv(variables)
+	r.env = env
+	for _, err := range errs {
+		r.fault(fmt.Sprintf("spec.variables[%d].expression", position[err.Variable]), err)
+	}
+}
+
+func (r *rules) compileTest(t *test, field, expression, messageExpression string) {
+	var err error
+	if t.program, err = r.env.CompileBool(expression); err != nil {
+		r.fault(field+".expression", err)
+	} else {
+		t.perCluster = t.program.PerCluster()
+		r.noteInputs(t, t.program)
+	}
+	if t.message == "" {
+		t.message = fmt.Sprintf("%s is %t", expression, t.failWhen)
+	}
+	r.add(t)
+
+	if messageExpression == "" {
+		return
+	}
+	field += ".messageExpression"
+	if t.messageProgram, err = r.env.CompileString(messageExpression); err != nil {
+		r.fault(field, err)
+		return
+	}
+	if t.program != nil && !t.perCluster && t.messageProgram.PerCluster() {
+		r.fault(field, errors.New("it reads cluster, but its expression runs once for the fleet: read clusters instead"))
+	}
+	r.noteInputs(t, t.messageProgram)
+}
+
+func (r *rules) noteInputs(t *test, program *cel.Program) {
+	r.readsNow = r.readsNow || program.ReadsNow()
+	r.volatile = r.volatile || t.perCluster && (program.ReadsNow() || program.ReadsClusters())
+}
+
+func (r *rules) add(t *test) {
+	t.bit = 1 << len(r.tests)
+	r.tests = append(r.tests, t)
+	if t.failWhen {
+		r.failWhen |= t.bit
+	} else {
+		r.checks |= t.bit
+	}
+}
+
+// label names the test in a message.
+func (t *test) label() string {
+	if t.failWhen {
+		return fmt.Sprintf("failWhen rule %q", t.name)
+	}
+	return fmt.Sprintf("check %q", t.name)
+}
+
+// result translates a test's bits into what its expression gave.
+func (t *test) result(r results) v1alpha1.Result {
+	bad := r.bad&t.bit != 0
+	switch {
+	case bad && t.failWhen:
+		return v1alpha1.ResultTrue
+	case r.errs&t.bit != 0:
+		return v1alpha1.ResultError
+	case bad || t.failWhen:
+		return v1alpha1.ResultFalse
+	}
+	return v1alpha1.ResultTrue
+}
+
+// results says which tests gave their bad result, and which an error.
+type results struct {
+	bad, errs testSet
+}
+
+func (r results) missed() testSet { return r.bad | r.errs }

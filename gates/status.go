@@ -1,0 +1,120 @@
+package gates
+
+import (
+	"fmt"
+	"slices"
+	"time"
+
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/rolloutgate/rolloutgate/api/v1alpha1"
+)
+
+const maxHistory = 10
+
+// decision is a phase with its explanation.
+type decision struct {
+	phase           v1alpha1.Phase
+	reason, message string
+}
+
+// decide gives the first phase that fits.
+func (j *Judge) decide(f *findings, clock *timers) decision {
+	a, override := clock.attempt, j.spec.Override
+	switch {
+	case f.blocker.Reason == v1alpha1.ReasonInvalidSpec:
+		return decision{v1alpha1.PhaseInvalid, f.blocker.Reason, f.blocker.Message}
+	// Not even a person can pass a gate that has no revision to name.
+	case override != nil && override.Attempt == a.ID && (override.Result == v1alpha1.PhaseFailed || a.Revision != ""):
+		return decision{override.Result, v1alpha1.ReasonOverridden, "overridden: " + override.Reason}
+	case a.Failure != nil:
+		return decision{v1alpha1.PhaseFailed, a.Failure.Reason, a.Failure.Message}
+	case !f.hold():
+		return decision{v1alpha1.PhaseWaiting, f.blocker.Reason, f.blocker.Message}
+	}
+
+	state := fmt.Sprintf("revision %s is ready on %d of %s", a.Revision, f.summary.Ready, count(int(f.summary.Total), "cluster"))
+	if !clock.soaked() {
+		end := a.HoldingSince.Add(j.spec.Soak.Or(0)).UTC()
+		return decision{v1alpha1.PhaseSoaking, v1alpha1.ReasonSoaking, state + "; the soak ends at " + instant(end)}
+	}
+	if j.spec.Suspend {
+		return decision{v1alpha1.PhaseHeld, v1alpha1.ReasonSuspended, state + "; the gate is suspended until spec.suspend is unset"}
+	}
+	if a.PassedAt == nil {
+		if opens, found := j.rules.windows.nextOpening(clock.now); opens.After(clock.now) {
+			clock.wakeAt(opens)
+			until := "until " + instant(opens)
+			if !found {
+				until = "with no opening in sight: check that the Deny windows leave one"
+			}
+			return decision{v1alpha1.PhaseHeld, v1alpha1.ReasonOutsideWindow, state + "; it is outside its windows " + until}
+		}
+	}
+	clock.start(&a.PassedAt)
+	return decision{v1alpha1.PhasePassed, v1alpha1.ReasonChecksPassed, state}
+}
+
+// report writes the whole status. It keeps what others own: conditions of other types.
+func (j *Judge) report(previous *v1alpha1.RolloutGateStatus, a *v1alpha1.Attempt, f *findings, d decision, now time.Time) v1alpha1.RolloutGateStatus {
+	d.message = clean(d.message, maxMessage)
+	status := v1alpha1.RolloutGateStatus{
+		ObservedGeneration: j.generation,
+		Phase:              d.phase,
+		Source:             clean(j.spec.Source.String(), maxMessage),
+		Revision:           a.Revision,
+		LastPassedRevision: previous.LastPassedRevision,
+		Attempt:            a,
+		Summary:            f.summary,
+		Checks:             f.checks,
+		FailWhen:           f.failWhen,
+		Clusters:           f.clusters,
+		History:            history(previous, a, d, now),
+		Conditions:         slices.Clone(previous.Conditions),
+	}
+	if f.summary != nil {
+		status.Progress = fmt.Sprintf("%d/%d", f.summary.Ready, f.summary.Total)
+	}
+	passed, failed, invalid := d.phase == v1alpha1.PhasePassed, d.phase == v1alpha1.PhaseFailed, d.phase == v1alpha1.PhaseInvalid
+	if passed {
+		status.PassedRevision, status.LastPassedRevision = a.Revision, a.Revision
+	}
+
+	set := func(kind string, value bool) {
+		condition := metav1.Condition{
+			Type: kind, Status: metav1.ConditionFalse, Reason: d.reason, Message: d.message,
+			ObservedGeneration: j.generation, LastTransitionTime: metav1.NewTime(now.Truncate(time.Second)),
+		}
+		if value {
+			condition.Status = metav1.ConditionTrue
+		}
+		meta.SetStatusCondition(&status.Conditions, condition)
+	}
+	set(v1alpha1.ConditionPassed, passed)
+	set(v1alpha1.ConditionFailed, failed)
+	set(v1alpha1.ConditionDecided, passed || failed || invalid)
+	set(v1alpha1.ConditionReady, passed)
+	set(v1alpha1.ConditionStalled, failed || invalid)
+	set(v1alpha1.ConditionReconciling, !passed && !failed && !invalid)
+	return status
+}
+
+// history adds the decision if it is a verdict that the previous status did not give.
+func history(previous *v1alpha1.RolloutGateStatus, a *v1alpha1.Attempt, d decision, now time.Time) []v1alpha1.Verdict {
+	past := slices.Clone(previous.History)
+	if d.phase != v1alpha1.PhasePassed && d.phase != v1alpha1.PhaseFailed {
+		return past
+	}
+	if previous.Phase == d.phase && len(past) > 0 {
+		last := past[0]
+		if last.Attempt == a.ID && last.Reason == d.reason && (d.reason != v1alpha1.ReasonOverridden || last.Message == d.message) {
+			return past
+		}
+	}
+	verdict := v1alpha1.Verdict{
+		Attempt: a.ID, Revision: a.Revision, UpdateRun: a.UpdateRun,
+		Phase: d.phase, Reason: d.reason, Message: d.message, At: metav1.NewMicroTime(now),
+	}
+	return slices.Insert(past[:min(len(past), maxHistory-1)], 0, verdict)
+}

@@ -1,0 +1,151 @@
+package gates
+
+import (
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+	_ "time/tzdata" // so that windows work in an image that has no zone files
+
+	"github.com/robfig/cron/v3"
+
+	"github.com/rolloutgate/rolloutgate/api/v1alpha1"
+)
+
+// maxWindowSteps bounds the search for an opening, which Deny windows can put off for ever.
+const maxWindowSteps = 500
+
+type windows struct {
+	allow, deny []window
+}
+
+type window struct {
+	schedule *cron.SpecSchedule
+	length   time.Duration
+	zone     *time.Location
+}
+
+func compileWindows(specs []v1alpha1.Window, fault func(string, error)) windows {
+	var all windows
+	for i, spec := range specs {
+		field := fmt.Sprintf("spec.windows[%d]", i)
+		zone, err := time.LoadLocation(spec.TimeZone)
+		if err != nil || zone == time.Local {
+			fault(field+".timeZone", fmt.Errorf("%q is not an IANA time zone such as Europe/Berlin", spec.TimeZone))
+			continue
+		}
+		schedule, err := parseSchedule(spec.Schedule)
+		if err != nil {
+			fault(field+".schedule", err)
+			continue
+		}
+		w := window{schedule: schedule, length: time.Duration(spec.Duration), zone: zone}
+		if spec.Kind == v1alpha1.WindowDeny {
+			all.deny = append(all.deny, w)
+		} else {
+			all.allow = append(all.allow, w)
+		}
+	}
+	return all
+}
+
+func parseSchedule(text string) (*cron.SpecSchedule, error) {
+	if strings.Contains(text, "TZ=") {
+		return nil, errors.New("put the time zone in timeZone, not in the schedule")
+	}
+	parsed, err := cron.NewParser(cron.Minute | cron.Hour | cron.Dom | cron.Month | cron.Dow).Parse(text)
+	if err != nil {
+		return nil, fmt.Errorf(`%w; write five fields, as in "0 9 * * 1-4", with Sunday as 0`, err)
+	}
+	// A parser without descriptors gives no other type. With no zone of its own, a schedule uses that of its argument.
+	schedule := parsed.(*cron.SpecSchedule)
+	if schedule.Next(time.Date(2000, time.January, 1, 0, 0, 0, 0, time.UTC)).IsZero() {
+		return nil, errors.New("it names a day that never comes")
+	}
+	return schedule, nil
+}
+
+// nextOpening gives the first moment from now on that is inside the windows, in the zone of the window
+// that decides it. If none is found, it gives the moment at which to look again.
+func (all windows) nextOpening(now time.Time) (at time.Time, found bool) {
+	at = now
+	for range maxWindowSteps {
+		later := all.nextAllowed(at)
+		for _, w := range all.deny {
+			if start := w.startAfter(later.Add(-w.length)); !start.After(later) {
+				later = start.Add(w.length)
+			}
+		}
+		if later.Equal(at) {
+			return at, true
+		}
+		at = later
+	}
+	return at, false
+}
+
+// nextAllowed gives the first moment from at on that the Allow windows permit.
+func (all windows) nextAllowed(at time.Time) time.Time {
+	first := at
+	for i, w := range all.allow {
+		start := w.startAfter(at.Add(-w.length))
+		if !start.After(at) {
+			return at
+		}
+		if i == 0 || start.Before(first) {
+			first = start
+		}
+	}
+	return first
+}
+
+// startAfter gives the window's first start after t.
+//
+// When clocks change, the library skips a start that does not exist, which would drop a Deny window, and
+// repeats one that occurs twice. So a start at a fixed hour is found on the wall clock and then placed in time.
+func (w window) startAfter(t time.Time) time.Time {
+	const everyHour = 1<<24 - 1
+	t = t.In(w.zone)
+	if w.schedule.Hour&everyHour == everyHour {
+		return w.next(t)
+	}
+	for wall := wallClock(t); ; {
+		wall = w.next(wall).Truncate(time.Minute)
+		if start := w.firstInstant(wall); start.After(t) {
+			return start
+		}
+	}
+}
+
+// next is the library's answer, or a far future where it gives up, as it does after five years.
+func (w window) next(t time.Time) time.Time {
+	if next := w.schedule.Next(t); !next.IsZero() {
+		return next
+	}
+	return t.AddDate(5, 0, 0)
+}
+
+// firstInstant gives the first moment at which the zone's clocks show wall or later.
+func (w window) firstInstant(wall time.Time) time.Time {
+	t := time.Date(wall.Year(), wall.Month(), wall.Day(), wall.Hour(), wall.Minute(), 0, 0, w.zone)
+	start, end := t.ZoneBounds()
+	switch shown := wallClock(t); {
+	case shown.After(wall):
+		return start
+	case shown.Before(wall):
+		return end
+	case start.IsZero():
+		return t
+	}
+	_, offsetBefore := start.Add(-time.Second).Zone()
+	if earlier := wall.Add(-time.Duration(offsetBefore) * time.Second); earlier.Before(start) {
+		return earlier.In(w.zone)
+	}
+	return t
+}
+
+// wallClock gives what t's clock shows, as a time in UTC, where every day has 24 hours.
+func wallClock(t time.Time) time.Time {
+	_, offset := t.Zone()
+	return t.Add(time.Duration(offset) * time.Second).UTC()
+}

@@ -1,0 +1,79 @@
+package source
+
+import (
+	"time"
+
+	"github.com/rolloutgate/rolloutgate/api/v1alpha1"
+	"github.com/rolloutgate/rolloutgate/gates"
+)
+
+// Evaluator gives verdicts for one generation of one gate over the objects in a Store.
+// The controller and the command line both judge through it. It is not safe for concurrent use.
+type Evaluator struct {
+	judge   *gates.Judge
+	view    *view
+	invalid bool
+}
+
+// NewEvaluator compiles a gate. The Store calls wake, which must not block or use the Store,
+// whenever something changes that the last Evaluate has read.
+func NewEvaluator(store *Store, source Source, gate *v1alpha1.RolloutGate, wake func()) *Evaluator {
+	judge := gates.Compile(gate)
+	return &Evaluator{judge: judge, view: newView(store, source, wake), invalid: len(judge.Faults()) > 0}
+}
+
+// Kinds lists what must be in the Store. An invalid gate needs nothing.
+func (e *Evaluator) Kinds() []*Kind {
+	if e.invalid {
+		return nil
+	}
+	return e.view.source.Kinds()
+}
+
+// Evaluate gives the verdict at the time now, which must not go backwards. The only error is ErrNotSynced.
+func (e *Evaluator) Evaluate(previous *v1alpha1.RolloutGateStatus, now time.Time) (gates.Verdict, error) {
+	observed, next, err := e.Observe(now)
+	if err != nil {
+		return gates.Verdict{}, err
+	}
+	verdict := e.judge.Evaluate(previous, observed, now)
+	verdict.Next = Earliest(verdict.Next, next)
+	return verdict, nil
+}
+
+// Explain gives every result behind the verdict that Evaluate would give.
+func (e *Evaluator) Explain(previous *v1alpha1.RolloutGateStatus, now time.Time) (gates.Evidence, error) {
+	observed, _, err := e.Observe(now)
+	if err != nil {
+		return gates.Evidence{}, err
+	}
+	return e.judge.Explain(previous, observed, now), nil
+}
+
+// Observe gives what the source proves, valid until the next call of any method,
+// and the earliest time at which that may change by time alone.
+func (e *Evaluator) Observe(now time.Time) (observed gates.Observation, next time.Time, err error) {
+	if e.invalid {
+		return observed, next, nil
+	}
+	return e.view.observe(now)
+}
+
+// Reads says whether the objects filed under key bore on the last observation.
+func (e *Evaluator) Reads(kind *Kind, key Key) bool {
+	v := e.view
+	at := topic{v.store.table(kind), key.Scope}
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	in := v.follows[at]
+	if in == nil {
+		return false
+	}
+	_, ours := v.positions[key.Slot]
+	return in.plan || in.whole || in.ownSlot && ours || len(in.otherSlots[key.Slot]) > 0
+}
+
+// Close ends the calls of wake.
+func (e *Evaluator) Close() {
+	e.view.unfollowAll()
+}

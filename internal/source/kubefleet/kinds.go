@@ -1,0 +1,51 @@
+// Package kubefleet reads KubeFleet's placements, bindings, Works and update runs, and works out
+// which resource index each cluster really has.
+package kubefleet
+
+import (
+	"github.com/rolloutgate/rolloutgate/internal/source"
+)
+
+const (
+	placementGroup = "placement.kubernetes-fleet.io"
+
+	labelPlacement          = "kubernetes-fleet.io/parent-CRP"
+	labelPlacementNamespace = "kubernetes-fleet.io/parent-placement-namespace"
+	labelBinding            = "kubernetes-fleet.io/parent-resource-binding"
+	labelWorkIndex          = "kubernetes-fleet.io/parent-resource-snapshot-index"
+	labelSnapshotIndex      = "kubernetes-fleet.io/resource-index"
+	memberNamespacePrefix   = "fleet-member-"
+)
+
+// v1 hides back-reported status, so it is watched only where v1beta1 is gone.
+// Files often hold it, since kubectl prefers it.
+var versions = []string{"v1beta1", "v1"}
+
+// family is the kinds that go with one kind of placement.
+type family struct {
+	placement, binding, snapshot, run *source.Kind
+}
+
+var (
+	clusterScoped = newFamily("Cluster", false)
+	namespaced    = newFamily("", true)
+
+	workKind   = source.NewKind[workWire](describe(placementGroup, "Work", false))
+	memberKind = source.NewKind[memberWire](describe("cluster.kubernetes-fleet.io", "MemberCluster", false))
+)
+
+func newFamily(prefix string, local bool) *family {
+	return &family{
+		placement: source.NewKind[placementWire](describe(placementGroup, prefix+"ResourcePlacement", local)),
+		binding:   source.NewKind[bindingWire](describe(placementGroup, prefix+"ResourceBinding", local)),
+		snapshot:  source.NewKind[snapshotWire](describe(placementGroup, prefix+"ResourceSnapshot", local)),
+		run:       source.NewKind[runWire](describe(placementGroup, prefix+"StagedUpdateRun", local)),
+	}
+}
+
+func describe(group, kind string, local bool) source.Kind {
+	return source.Kind{Platform: "kubefleet", Group: group, Kind: kind, Versions: versions, Local: local}
+}
+
+// scopeOf names a placement. The namespace is "" for a cluster-scoped one, so that namesakes stay apart.
+func scopeOf(namespace, placement string) string { return namespace + "/" + placement }

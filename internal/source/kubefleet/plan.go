@@ -1,0 +1,235 @@
+package kubefleet
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/rolloutgate/rolloutgate/api/fleet"
+	"github.com/rolloutgate/rolloutgate/api/v1alpha1"
+	"github.com/rolloutgate/rolloutgate/gates"
+	"github.com/rolloutgate/rolloutgate/internal/health"
+	"github.com/rolloutgate/rolloutgate/internal/source"
+)
+
+// placementSource reads the placement that one gate names.
+type placementSource struct {
+	spec    v1alpha1.KubeFleetSource
+	pinned  string
+	expects bool
+	kinds   *family
+	scope   string
+}
+
+// New returns the Source for a gate that sets source.kubefleet.
+func New(gate *v1alpha1.RolloutGate) source.Source {
+	spec := gate.Spec.Source.KubeFleet
+	s := &placementSource{
+		spec: *spec.DeepCopy(), pinned: gate.Spec.Revision, expects: gate.Spec.Expect != nil,
+		kinds: clusterScoped, scope: scopeOf("", spec.Name),
+	}
+	if spec.Kind == v1alpha1.ResourcePlacement {
+		s.kinds, s.scope = namespaced, scopeOf(gate.Namespace, spec.Name)
+	}
+	return s
+}
+
+func (s *placementSource) Kinds() []*source.Kind {
+	return []*source.Kind{s.kinds.placement, s.kinds.binding, s.kinds.snapshot, s.kinds.run, workKind, memberKind}
+}
+
+// planner works out one Plan.
+type planner struct {
+	*placementSource
+	source.Plan
+	reader    *source.Reader
+	bindings  []*binding
+	snapshots []*snapshot
+}
+
+func (s *placementSource) Plan(r *source.Reader) source.Plan {
+	p := &planner{placementSource: s, reader: r}
+	p.ClusterScoped = s.kinds == clusterScoped
+	if index, err := strconv.Atoi(s.pinned); s.pinned != "" && (err != nil || index < 0 || strconv.Itoa(index) != s.pinned) {
+		p.problem(v1alpha1.ReasonInvalidSpec,
+			`spec.revision: %q is not a KubeFleet resource index such as "7"; to name an image or a commit, use expect`, s.pinned)
+		return p.Plan
+	}
+	subject, found := source.Get[*placement](r, s.kinds.placement, source.Key{Scope: s.scope})
+	if !found {
+		p.problem(v1alpha1.ReasonSourceNotFound, "%s does not exist; create it, or correct source.kubefleet", s.title())
+		return p.Plan
+	}
+	p.Source, p.SourceUID = subject.info, subject.uid
+	p.bindings = source.List[*binding](r, s.kinds.binding, s.scope)
+	p.snapshots = source.List[*snapshot](r, s.kinds.snapshot, s.scope)
+
+	var judged *run
+	if subject.external {
+		judged = p.targetExternal()
+	} else {
+		p.targetRolling()
+	}
+	if subject.notReady != "" {
+		p.problem(v1alpha1.ReasonSourceNotReady, "%s %s", s.title(), subject.notReady)
+	}
+	p.chooseClusters(subject, judged)
+	if s.expects {
+		p.Target = p.targetResources()
+	}
+
+	b := &builder{kinds: s.kinds, scope: s.scope, revision: p.Revision, rolling: !subject.external, heartbeatTimeout: s.spec.HeartbeatTimeout.Or(0)}
+	if judged != nil && judged.index == p.Revision {
+		b.run, b.overrides = judged.name, judged.overrides
+	}
+	p.Builder = b
+	return p.Plan
+}
+
+func (s *placementSource) title() string {
+	return s.kinds.placement.Kind + " " + strings.TrimPrefix(s.scope, "/")
+}
+
+// problem keeps the first one.
+func (p *planner) problem(reason, format string, args ...any) {
+	if p.Problem.Reason == "" {
+		p.Problem = gates.Problem{Reason: reason, Message: fmt.Sprintf(format, args...)}
+	}
+}
+
+// targetRolling follows the highest snapshot. The is-latest-snapshot label is not used:
+// for a moment no snapshot carries it.
+func (p *planner) targetRolling() {
+	if p.spec.Stage != "" || p.spec.UpdateRun != "" {
+		p.problem(v1alpha1.ReasonSourceNotFound,
+			"%s has no update runs, since its strategy is not External; remove stage and updateRun", p.title())
+	}
+	latest := p.latestIndex()
+	if latest < 0 {
+		p.Revision = p.pinned
+		p.problem(v1alpha1.ReasonSourceNotReady, "%s has no resource snapshot yet; wait for KubeFleet's hub agent", p.title())
+		return
+	}
+	p.Revision = cmp.Or(p.pinned, strconv.Itoa(latest))
+	if p.pinnedBelow(latest) {
+		p.Superseded = fmt.Sprintf("index %s was superseded by index %d; gate that one instead", p.pinned, latest)
+	}
+}
+
+// targetExternal follows an update run, and returns it if there is one.
+func (p *planner) targetExternal() *run {
+	// A rollback can bring back any index whose snapshot exists.
+	bound := slices.ContainsFunc(p.bindings, func(b *binding) bool { return b.index == p.pinned })
+	if p.pinnedBelow(p.latestIndex()) && !p.hasSnapshot(p.pinned) && !bound {
+		p.Superseded = fmt.Sprintf("the snapshot of index %s was pruned and no cluster has it; gate a later index instead", p.pinned)
+	}
+
+	p.Revision = p.pinned
+	runs := source.List[*run](p.reader, p.kinds.run, p.scope)
+	slices.SortFunc(runs, newestFirst)
+	judged := p.chooseRun(runs)
+	switch {
+	case judged != nil:
+		p.Revision = cmp.Or(p.pinned, judged.index)
+		p.Run = gates.Run{
+			Name: judged.name, UID: judged.uid, Unfinished: !judged.finished,
+			RollbackTargets: rollbackTargets(runs, judged, p.hasSnapshot),
+		}
+	case p.spec.UpdateRun != "":
+	case p.spec.Stage != "":
+		p.problem(v1alpha1.ReasonSourceNotFound, "%s has no started update run, and so no stage %s; start one", p.title(), p.spec.Stage)
+	default:
+		if p.Revision = cmp.Or(p.pinned, p.agreedIndex()); p.Revision == "" {
+			p.problem(v1alpha1.ReasonSourceNotReady, "%s has no started update run, and its clusters share no index; start one", p.title())
+		}
+	}
+	return judged
+}
+
+func (p *planner) chooseRun(runs []*run) *run {
+	name := p.spec.UpdateRun
+	if name == "" {
+		return followedRun(runs, p.spec.Stage)
+	}
+	switch i := slices.IndexFunc(runs, func(r *run) bool { return r.name == name }); {
+	case i < 0:
+		p.problem(v1alpha1.ReasonSourceNotFound, "%s has no update run %s; create it, or correct updateRun", p.title(), name)
+	case runs[i].refusal != "":
+		p.problem(v1alpha1.ReasonSourceNotReady, "update run %s failed to initialize (%s); create another", name, runs[i].refusal)
+	case !runs[i].initialized:
+		p.problem(v1alpha1.ReasonSourceNotReady, "update run %s is not initialized yet; wait for KubeFleet's hub agent", name)
+	default:
+		return runs[i]
+	}
+	return nil
+}
+
+func (p *planner) chooseClusters(subject *placement, judged *run) {
+	if p.spec.Stage == "" {
+		p.Names = slices.Clone(subject.clusters)
+		for _, b := range p.bindings {
+			p.Names = append(p.Names, b.cluster)
+		}
+		return
+	}
+	if judged == nil {
+		return
+	}
+	chosen, found := judged.stage(p.spec.Stage)
+	if p.Names = chosen.clusters; !found {
+		var names []string
+		for _, s := range judged.stages {
+			names = append(names, s.name)
+		}
+		p.problem(v1alpha1.ReasonSourceNotFound, "update run %s has no stage %s; its stages are: %s", judged.name, p.spec.Stage, strings.Join(names, ", "))
+	}
+}
+
+// targetResources lists the judged index's resources, from its Works if its snapshot was pruned.
+func (p *planner) targetResources() []fleet.Resource {
+	var resources []fleet.Resource
+	for _, s := range p.snapshots {
+		if s.Key().Slot == p.Revision {
+			for _, manifest := range s.manifests {
+				resource, _ := health.Object{Manifest: manifest}.Resource()
+				resources = append(resources, resource)
+			}
+		}
+	}
+	if p.Revision != "" && !p.hasSnapshot(p.Revision) {
+		for _, w := range source.List[*work](p.reader, workKind, p.scope) {
+			if w.index == p.Revision {
+				resources = append(resources, w.resources...)
+			}
+		}
+	}
+	return resources
+}
+
+// latestIndex gives the highest index that has a snapshot, or -1.
+func (p *planner) latestIndex() int {
+	latest := -1
+	for _, s := range p.snapshots {
+		latest = max(latest, s.index)
+	}
+	return latest
+}
+
+func (p *planner) pinnedBelow(latest int) bool {
+	index, err := strconv.Atoi(p.pinned)
+	return err == nil && index < latest
+}
+
+func (p *planner) hasSnapshot(index string) bool {
+	return slices.ContainsFunc(p.snapshots, func(s *snapshot) bool { return s.Key().Slot == index })
+}
+
+// agreedIndex gives the index that all bindings name, or "".
+func (p *planner) agreedIndex() string {
+	if len(p.bindings) == 0 || slices.ContainsFunc(p.bindings, func(b *binding) bool { return b.index != p.bindings[0].index }) {
+		return ""
+	}
+	return p.bindings[0].index
+}

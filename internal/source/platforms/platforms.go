@@ -1,0 +1,30 @@
+// Package platforms is where each platform's Source is registered.
+package platforms
+
+import (
+	"github.com/rolloutgate/rolloutgate/api/v1alpha1"
+	"github.com/rolloutgate/rolloutgate/gates"
+	"github.com/rolloutgate/rolloutgate/internal/source"
+	"github.com/rolloutgate/rolloutgate/internal/source/kubefleet"
+)
+
+// For returns the Source that reads a gate's fleet.
+func For(gate *v1alpha1.RolloutGate) source.Source {
+	switch s := gate.Spec.Source; {
+	case s != nil && s.KubeFleet != nil:
+		return kubefleet.New(gate)
+	}
+	return unknown{}
+}
+
+// unknown serves a gate that was written for a later release, whose source this one does not decode.
+type unknown struct{}
+
+func (unknown) Kinds() []*source.Kind { return nil }
+
+func (unknown) Plan(*source.Reader) source.Plan {
+	return source.Plan{Observation: gates.Observation{Problem: gates.Problem{
+		Reason:  v1alpha1.ReasonInvalidSpec,
+		Message: "spec.source names no platform that this version of RolloutGate knows; upgrade it",
+	}}}
+}

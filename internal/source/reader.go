@@ -1,0 +1,86 @@
+package source
+
+import (
+	"errors"
+	"maps"
+	"slices"
+)
+
+// Reader is a Source's only access to objects. It notes what is read, so that the Source is asked again
+// when that changes, and keeps the first reason why a read could not be trusted.
+type Reader struct {
+	view *view
+	// cluster is the one being built, or "" while planning.
+	cluster string
+
+	// unavailable spoils the whole observation; malformed spoils the plan or the cluster that met it.
+	unavailable, malformed error
+}
+
+// Spoil discards the answer in progress, as a read of an unavailable Kind does. With ErrNotSynced no
+// verdict is given. It is for Synthetic kinds, whose objects arrive gate by gate.
+func (r *Reader) Spoil(err error) {
+	// A known cause is worth more than "not yet", which would leave the gate silent.
+	if r.unavailable == nil || errors.Is(r.unavailable, ErrNotSynced) {
+		r.unavailable = err
+	}
+}
+
+// Spoiled says whether a read has failed, in which case an empty result does not mean absent.
+func (r *Reader) Spoiled() bool {
+	return r.unavailable != nil || r.malformed != nil
+}
+
+// Get returns the first object, by name, in one slot.
+func Get[T Object](r *Reader, kind *Kind, key Key) (object T, found bool) {
+	if all := Find[T](r, kind, key); len(all) > 0 {
+		return all[0], true
+	}
+	return object, false
+}
+
+// Find returns the objects in one slot, by name.
+func Find[T Object](r *Reader, kind *Kind, key Key) []T {
+	t := r.open(kind, key.Scope, &key.Slot)
+	defer t.mu.RUnlock()
+	if t.state != nil {
+		r.Spoil(t.state)
+		return nil
+	}
+	return collect[T](r, nil, t.scopes[key.Scope][key.Slot])
+}
+
+// List returns the objects of a scope, by slot and then by name.
+func List[T Object](r *Reader, kind *Kind, scope string) []T {
+	t := r.open(kind, scope, nil)
+	defer t.mu.RUnlock()
+	if t.state != nil {
+		r.Spoil(t.state)
+		return nil
+	}
+	slots := t.scopes[scope]
+	objects := make([]T, 0, len(slots))
+	for _, slot := range slices.Sorted(maps.Keys(slots)) {
+		objects = collect(r, objects, slots[slot])
+	}
+	return objects
+}
+
+// open returns the table locked for reading. It follows the scope first, so that no later change is missed.
+func (r *Reader) open(kind *Kind, scope string, slot *string) *table {
+	t := r.view.store.table(kind)
+	r.view.follow(topic{t, scope}, r.cluster, slot)
+	t.mu.RLock()
+	return t
+}
+
+func collect[T Object](r *Reader, into []T, records []*record) []T {
+	for _, record := range records {
+		if record.err == nil {
+			into = append(into, record.object.(T))
+		} else if r.malformed == nil {
+			r.malformed = record.err
+		}
+	}
+	return into
+}

@@ -1,0 +1,62 @@
+// Package source turns a platform's objects into what is proved about each cluster.
+//
+// A Source declares the Kinds that it needs. Feeds or files put those objects, trimmed, into a Store.
+// An Evaluator then asks the Source for a Plan and for each cluster, notes what each answer was read from,
+// and asks again only for what a change or the passing of time affects.
+package source
+
+import (
+	"time"
+
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/rolloutgate/rolloutgate/api/v1alpha1"
+	"github.com/rolloutgate/rolloutgate/gates"
+)
+
+// Source reads one platform for one generation of one gate. Its answers depend on nothing but
+// that gate, what it reads through the Reader, and the time that it is given.
+//
+// A read of something that is not synced, forbidden or malformed returns nothing and spoils the Reader,
+// and the answer is then discarded. So a Source may take an empty result to mean absent.
+type Source interface {
+	// Kinds lists all that the Source may read. One that is unavailable matters only when it is read.
+	Kinds() []*Kind
+	// Plan gives the part of the answer that concerns the whole fleet.
+	Plan(r *Reader) Plan
+}
+
+// Plan is an observation without its clusters, and the means to build them.
+type Plan struct {
+	gates.Observation
+
+	// ClusterScoped means that the source object is not in the gate's namespace.
+	ClusterScoped bool
+	// Names lists the clusters in any order; repeats are ignored.
+	Names []string
+	// Builder may be nil if there are no names. While successive plans' Builders are deeply equal,
+	// clusters are not built again, so it should hold plain data and no more than it needs.
+	Builder Builder
+}
+
+// Builder builds one cluster alone.
+type Builder interface {
+	// Build returns a new Cluster, and the time at which that changes by time alone, or the zero time.
+	Build(r *Reader, name string, now time.Time) (cluster *gates.Cluster, until time.Time)
+}
+
+// Feed keeps a Store supplied with what gates read. Its methods do not block and are safe for concurrent use.
+type Feed interface {
+	// Need replaces what a gate needs. Kinds are those of the gate's Source; a Feed ignores those of other Feeds.
+	Need(gate *v1alpha1.RolloutGate, kinds []*Kind)
+	// Release ends a gate's needs.
+	Release(gate types.NamespacedName)
+}
+
+// Earliest gives the earlier of two times, where the zero time means never.
+func Earliest(a, b time.Time) time.Time {
+	if a.IsZero() || !b.IsZero() && b.Before(a) {
+		return b
+	}
+	return a
+}

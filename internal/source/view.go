@@ -1,0 +1,226 @@
+package source
+
+import (
+	"cmp"
+	"errors"
+	"reflect"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/rolloutgate/rolloutgate/api/fleet"
+	"github.com/rolloutgate/rolloutgate/api/v1alpha1"
+	"github.com/rolloutgate/rolloutgate/gates"
+)
+
+// view keeps one gate's observation current, building again only the clusters that a change affects.
+type view struct {
+	store  *Store
+	source Source
+	wake   func()
+
+	// mu guards what the Store touches. The Store holds a table's lock when it takes this one.
+	mu      sync.Mutex
+	follows map[topic]*interest
+	// positions gives the index of each cluster in plan.Names.
+	positions map[string]int
+	stale     staleness
+
+	plan     Plan
+	clusters []*gates.Cluster
+	// until runs parallel to clusters. None is earlier than earliest, though all may be later.
+	until    []time.Time
+	earliest time.Time
+}
+
+// staleness says what must be read again.
+type staleness struct {
+	plan, allClusters bool
+	clusters          map[string]struct{}
+}
+
+// interest says who has read a topic.
+type interest struct {
+	plan bool
+	// ownSlot means that clusters read the slots of their own names, and whole that one read the whole scope.
+	ownSlot, whole bool
+	// otherSlots lists the clusters that read a slot of another name.
+	otherSlots map[string]map[string]struct{}
+}
+
+func newView(store *Store, source Source, wake func()) *view {
+	return &view{store: store, source: source, wake: wake, follows: map[topic]*interest{}, stale: staleness{plan: true, allClusters: true}}
+}
+
+// follow notes a read by a cluster, or by the plan if that is "". A nil slot means the whole scope.
+func (v *view) follow(at topic, cluster string, slot *string) {
+	v.mu.Lock()
+	in, known := v.follows[at]
+	if !known {
+		in = &interest{}
+		v.follows[at] = in
+	}
+	switch {
+	case cluster == "":
+		in.plan = true
+	case slot == nil:
+		in.whole = true
+	case *slot == cluster:
+		in.ownSlot = true
+	default:
+		if in.otherSlots == nil {
+			in.otherSlots = map[string]map[string]struct{}{}
+		}
+		if in.otherSlots[*slot] == nil {
+			in.otherSlots[*slot] = map[string]struct{}{}
+		}
+		in.otherSlots[*slot][cluster] = struct{}{}
+	}
+	v.mu.Unlock()
+	if !known {
+		at.subscribe(v)
+	}
+}
+
+// changed marks what a change to one slot affects.
+func (v *view) changed(at topic, slot string, outlineChanged bool) {
+	v.mu.Lock()
+	affected := false
+	mark := func(cluster string) {
+		if v.stale.clusters == nil {
+			v.stale.clusters = map[string]struct{}{}
+		}
+		v.stale.clusters[cluster], affected = struct{}{}, true
+	}
+	if in := v.follows[at]; in != nil {
+		if in.plan && outlineChanged {
+			v.stale.plan, affected = true, true
+		}
+		if in.whole {
+			v.stale.allClusters, affected = true, true
+		}
+		if _, ours := v.positions[slot]; ours && in.ownSlot {
+			mark(slot)
+		}
+		for cluster := range in.otherSlots[slot] {
+			mark(cluster)
+		}
+	}
+	v.mu.Unlock()
+	if affected {
+		v.wake()
+	}
+}
+
+func (v *view) invalidate() {
+	v.markAllStale()
+	v.wake()
+}
+
+func (v *view) markAllStale() {
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	v.stale.plan, v.stale.allClusters = true, true
+}
+
+// unfollowAll ends every subscription.
+func (v *view) unfollowAll() {
+	v.mu.Lock()
+	follows := v.follows
+	v.follows = map[topic]*interest{}
+	v.mu.Unlock()
+	for at := range follows {
+		at.unsubscribe(v)
+	}
+}
+
+// observe brings the observation up to date. Its clusters are valid until the next call.
+// The error is ErrNotSynced or nil: any other trouble is the observation's Problem.
+func (v *view) observe(now time.Time) (observed gates.Observation, next time.Time, err error) {
+	v.mu.Lock()
+	stale := v.stale
+	v.stale = staleness{}
+	v.mu.Unlock()
+
+	if err := v.refresh(stale, now); err != nil {
+		v.markAllStale()
+		if errors.Is(err, ErrNotSynced) {
+			return observed, next, err
+		}
+		observed.Problem = gates.Problem{Reason: v1alpha1.ReasonSourceUnavailable, Message: err.Error()}
+		return observed, next, nil
+	}
+	observed = v.plan.Observation
+	observed.Clusters = v.clusters
+	return observed, v.earliest, nil
+}
+
+func (v *view) refresh(stale staleness, now time.Time) error {
+	if stale.plan && stale.allClusters {
+		// Everything is about to be read again, so this is the moment to forget what no longer is.
+		v.unfollowAll()
+	}
+	r := &Reader{view: v}
+	if stale.plan {
+		plan := v.source.Plan(r)
+		if err := cmp.Or(r.unavailable, r.malformed); err != nil {
+			return err
+		}
+		v.adopt(plan, stale.allClusters)
+	}
+	for name := range stale.clusters {
+		if i, ok := v.positions[name]; ok {
+			v.build(r, i, now)
+		}
+	}
+	if stale.plan || stale.allClusters || !v.earliest.IsZero() && !now.Before(v.earliest) {
+		v.earliest = time.Time{}
+		for i, until := range v.until {
+			if v.clusters[i] == nil || stale.allClusters || !until.IsZero() && !now.Before(until) {
+				v.build(r, i, now)
+			}
+			v.earliest = Earliest(v.earliest, v.until[i])
+		}
+	}
+	return r.unavailable
+}
+
+// adopt replaces the plan, and keeps the clusters that it would build in the same way.
+func (v *view) adopt(plan Plan, discard bool) {
+	plan.Names = slices.DeleteFunc(slices.Compact(slices.Sorted(slices.Values(plan.Names))), func(name string) bool { return name == "" })
+	keep := !discard && reflect.DeepEqual(plan.Builder, v.plan.Builder)
+	if keep && slices.Equal(plan.Names, v.plan.Names) {
+		v.plan = plan
+		return
+	}
+	clusters, until := make([]*gates.Cluster, len(plan.Names)), make([]time.Time, len(plan.Names))
+	positions := make(map[string]int, len(plan.Names))
+	for i, name := range plan.Names {
+		positions[name] = i
+		if old, ok := v.positions[name]; ok && keep {
+			clusters[i], until[i] = v.clusters[old], v.until[old]
+		}
+	}
+	v.plan, v.clusters, v.until = plan, clusters, until
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	v.positions = positions
+}
+
+func (v *view) build(r *Reader, i int, now time.Time) {
+	r.cluster, r.malformed = v.plan.Names[i], nil
+	cluster, until := v.plan.Builder.Build(r, r.cluster, now)
+	if r.malformed != nil {
+		cluster, until = &gates.Cluster{
+			Cluster:       fleet.Cluster{Name: r.cluster},
+			Pending:       true,
+			LabelsUnknown: true,
+			Notes:         gates.Notes{Pending: r.malformed.Error()},
+		}, time.Time{}
+	}
+	// Keeping the old pointer spares the Judge this cluster's expressions.
+	if !reflect.DeepEqual(cluster, v.clusters[i]) {
+		v.clusters[i] = cluster
+	}
+	v.until[i], v.earliest = until, Earliest(v.earliest, until)
+}
