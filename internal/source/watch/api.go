@@ -1,0 +1,127 @@
+package watch
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"io"
+	"net/http"
+	"path"
+	"strings"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/runtime/serializer"
+	"k8s.io/client-go/rest"
+)
+
+// API is a connection to one API server that hands over objects as JSON, so that each is decoded
+// once, straight into the few fields that are kept.
+type API struct {
+	client *rest.RESTClient
+}
+
+// Connect prepares a connection. It sends nothing.
+func Connect(config *rest.Config) (*API, error) {
+	client, err := rest.HTTPClientFor(config)
+	if err != nil {
+		return nil, err
+	}
+	return ConnectWith(config, client)
+}
+
+// ConnectWith is Connect over a given HTTP client.
+func ConnectWith(config *rest.Config, httpClient *http.Client) (*API, error) {
+	scheme := runtime.NewScheme()
+	metav1.AddToGroupVersion(scheme, schema.GroupVersion{Version: "v1"})
+	config = rest.CopyConfig(config)
+	config.ContentType = runtime.ContentTypeJSON
+	config.NegotiatedSerializer = serializer.NewCodecFactory(scheme).WithoutConversion()
+	// Streams pace themselves, and the server has its own flow control.
+	config.QPS, config.RateLimiter = -1, nil
+	client, err := rest.UnversionedRESTClientForConfigAndClient(config, httpClient)
+	return &API{client: client}, err
+}
+
+// Target says which objects to follow.
+type Target struct {
+	Group, Kind string
+	// Versions are tried in order.
+	Versions []string
+	// Namespace is "" for all. It is ignored if the kind is cluster-scoped.
+	Namespace                    string
+	LabelSelector, FieldSelector string
+	MetadataOnly                 bool
+}
+
+// NotServedError means that the API server has no such kind.
+type NotServedError struct {
+	Target Target
+}
+
+func (e *NotServedError) Error() string {
+	return fmt.Sprintf("the API server does not serve %s %s",
+		schema.GroupKind{Group: e.Target.Group, Kind: e.Target.Kind}, strings.Join(e.Target.Versions, " or "))
+}
+
+// collection is a Target as one API server serves it.
+type collection struct {
+	Target
+	api              *API
+	apiVersion, path string
+}
+
+func (api *API) resolve(ctx context.Context, target Target) (*collection, error) {
+	for _, version := range target.Versions {
+		prefix := path.Join("/apis", target.Group, version)
+		if target.Group == "" {
+			prefix = path.Join("/api", version)
+		}
+		var list metav1.APIResourceList
+		if err := decode(ctx, api.client.Get().AbsPath(prefix), &list); apierrors.IsNotFound(err) {
+			continue
+		} else if err != nil {
+			return nil, err
+		}
+		for _, resource := range list.APIResources {
+			if resource.Kind != target.Kind || strings.Contains(resource.Name, "/") {
+				continue
+			}
+			if resource.Namespaced && target.Namespace != "" {
+				prefix = path.Join(prefix, "namespaces", target.Namespace)
+			}
+			apiVersion := schema.GroupVersion{Group: target.Group, Version: version}.String()
+			return &collection{Target: target, api: api, apiVersion: apiVersion, path: path.Join(prefix, resource.Name)}, nil
+		}
+	}
+	return nil, &NotServedError{Target: target}
+}
+
+// request starts a list or a watch. As names the kind that a metadata-only reply should have.
+func (c *collection) request(as string) *rest.Request {
+	request := c.api.client.Get().AbsPath(c.path)
+	if c.MetadataOnly {
+		request.SetHeader("Accept", "application/json;as="+as+";g=meta.k8s.io;v=v1,application/json")
+	}
+	if c.LabelSelector != "" {
+		request.Param("labelSelector", c.LabelSelector)
+	}
+	if c.FieldSelector != "" {
+		request.Param("fieldSelector", c.FieldSelector)
+	}
+	return request
+}
+
+// maxReply bounds one page of a list: a hundred objects of the largest size that etcd stores by default.
+const maxReply = 160 << 20
+
+func decode[T any](ctx context.Context, request *rest.Request, into *T) error {
+	body, err := request.Stream(ctx)
+	if err != nil {
+		return err
+	}
+	defer func() { _ = body.Close() }()
+	return json.NewDecoder(io.LimitReader(body, maxReply)).Decode(into)
+}
