@@ -1,0 +1,37 @@
+CONTROLLER_GEN := go run sigs.k8s.io/controller-tools/cmd/controller-gen@v0.23.0
+GOLANGCI_LINT ?= golangci-lint
+
+# The suites that start API servers run one at a time, so that they fit a small machine.
+GO_TEST := go test -race -timeout 30m
+E2E := $(addprefix e2e-,$(notdir $(wildcard test/e2e/*)))
+
+.PHONY: help build test unit $(E2E) lint generate verify-generated
+
+help: ## List the targets.
+	@grep -hE '^[a-z%-]+:.*## ' $(MAKEFILE_LIST) | sed -E 's/:.*## /\t/' | expand -t 20
+
+build: ## Build the three programs into bin/.
+	go build -o bin/ ./cmd/...
+
+test: unit $(E2E) ## Run every test, under the race detector. It fetches the servers that it needs.
+
+unit: ## Run all but the end-to-end suites.
+	$(GO_TEST) $$(go list ./... | grep -v /test/e2e/)
+
+$(E2E): e2e-%:
+	$(GO_TEST) ./test/e2e/$*/...
+
+lint: ## Run go vet and golangci-lint.
+	go vet ./...
+	$(GOLANGCI_LINT) run ./...
+
+generate: ## Write the generated files.
+	$(CONTROLLER_GEN) object crd paths=./api/v1alpha1 output:crd:dir=config/crd
+
+verify-generated: ## Fail if a generated file, or go.mod, is out of date.
+	@before=$$(git ls-files -co --exclude-standard | git hash-object --stdin-paths); \
+	$(MAKE) --no-print-directory generate && \
+	if [ "$$before" != "$$(git ls-files -co --exclude-standard | git hash-object --stdin-paths)" ]; then \
+		git status --short; echo "Generated files were out of date: commit what 'make generate' wrote."; exit 1; \
+	fi
+	go mod tidy -diff

@@ -1,0 +1,101 @@
+package controller
+
+import (
+	"context"
+	"fmt"
+	"strings"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/equality"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/api/meta"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/log"
+	"sigs.k8s.io/controller-runtime/pkg/reconcile"
+
+	"github.com/rolloutgate/rolloutgate/api/v1alpha1"
+)
+
+const (
+	// progressInterval is the least time between a write and one that only reports progress.
+	progressInterval = time.Second
+	// maxEventNote is the API server's limit, in bytes.
+	maxEventNote = 1024
+)
+
+// publish stores a status over the version of the gate that it was computed from, unless nothing changed.
+// Progress alone is written at most once a second; a verdict or a timer is never put off.
+func (r *reconciler) publish(ctx context.Context, t *tracked, status v1alpha1.RolloutGateStatus) error {
+	before := t.gate
+	t.unwritten = nil
+	if sameVerdict(&before.Status, &status) {
+		if equality.Semantic.DeepEqual(&before.Status, &status) {
+			return nil
+		}
+		// The API server's load is a matter of real time, whatever clock the verdicts use.
+		if wait := progressInterval - time.Since(t.lastWrite); wait > 0 {
+			r.queue.AddAfter(reconcile.Request{NamespacedName: client.ObjectKeyFromObject(before)}, wait)
+			return nil
+		}
+	}
+
+	updated := before.DeepCopy()
+	status.DeepCopyInto(&updated.Status)
+	if err := r.client.Status().Update(ctx, updated); err != nil {
+		t.unwritten = status.Attempt
+		return r.afterRefusal(ctx, t, err)
+	}
+	statusWrites.Inc()
+	updated.ManagedFields = nil
+	t.lastWrite = time.Now()
+	t.learn(updated)
+	r.announce(ctx, &before.Status, updated)
+	return nil
+}
+
+// afterRefusal handles a refused write. After a conflict it fetches the gate, since the cache may be far behind.
+func (r *reconciler) afterRefusal(ctx context.Context, t *tracked, cause error) error {
+	if !apierrors.IsConflict(cause) {
+		return client.IgnoreNotFound(fmt.Errorf("writing status: %w", cause))
+	}
+	fresh := &v1alpha1.RolloutGate{}
+	if err := r.uncached.Get(ctx, client.ObjectKeyFromObject(t.gate), fresh); err != nil {
+		return client.IgnoreNotFound(err)
+	}
+	if fresh.ResourceVersion == t.gate.ResourceVersion {
+		return fmt.Errorf("writing status: %w", cause)
+	}
+	t.learn(fresh)
+	t.wake()
+	return nil
+}
+
+// sameVerdict says whether two statuses differ at most in progress: counts, messages and lists.
+func sameVerdict(a, b *v1alpha1.RolloutGateStatus) bool {
+	return a.ObservedGeneration == b.ObservedGeneration && a.Phase == b.Phase && equality.Semantic.DeepEqual(a.Attempt, b.Attempt)
+}
+
+// announce records a change of verdict in an Event, the log and a counter.
+func (r *reconciler) announce(ctx context.Context, before *v1alpha1.RolloutGateStatus, gate *v1alpha1.RolloutGate) {
+	status := &gate.Status
+	sameAttempt := before.Attempt != nil && status.Attempt != nil && before.Attempt.ID == status.Attempt.ID
+	condition := meta.FindStatusCondition(status.Conditions, v1alpha1.ConditionPassed)
+	if condition == nil || sameAttempt && before.Phase == status.Phase {
+		return
+	}
+	eventType, reason := corev1.EventTypeNormal, string(status.Phase)
+	switch {
+	case status.Phase == v1alpha1.PhaseFailed || status.Phase == v1alpha1.PhaseInvalid:
+		eventType = corev1.EventTypeWarning
+	case status.Phase == v1alpha1.PhaseWaiting && before.Phase == v1alpha1.PhasePassed && sameAttempt:
+		eventType, reason = corev1.EventTypeWarning, "PassWithdrawn"
+	}
+	note := condition.Reason + ": " + condition.Message
+	if status.Revision != "" {
+		note = "revision " + status.Revision + ": " + note
+	}
+	r.events.Eventf(gate, nil, eventType, reason, "Judge", "%s", strings.ToValidUTF8(note[:min(len(note), maxEventNote)], ""))
+	verdicts.WithLabelValues(string(status.Phase), condition.Reason).Inc()
+	log.FromContext(ctx).Info("Verdict changed", "phase", status.Phase, "revision", status.Revision, "reason", condition.Reason, "message", condition.Message)
+}

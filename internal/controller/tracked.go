@@ -1,0 +1,88 @@
+package controller
+
+import (
+	"time"
+
+	"k8s.io/apimachinery/pkg/api/equality"
+	"k8s.io/apimachinery/pkg/util/resourceversion"
+	"k8s.io/utils/clock"
+
+	"github.com/rolloutgate/rolloutgate/api/v1alpha1"
+	"github.com/rolloutgate/rolloutgate/gates"
+	"github.com/rolloutgate/rolloutgate/internal/source"
+)
+
+// tracked is what the controller remembers of one gate. The queue gives a gate to one worker at a time.
+type tracked struct {
+	wake func()
+
+	// gate is the newest version known, from the cache or from a write. It is shared: do not modify it.
+	gate *v1alpha1.RolloutGate
+	// evaluator is compiled for gate's generation, or nil.
+	evaluator *source.Evaluator
+	// unwritten is the attempt as last computed, if that has not been stored. Without it a failed
+	// write would forget that the checks stopped holding, and the soak would carry on.
+	unwritten *v1alpha1.Attempt
+
+	lastWrite time.Time
+	timer     clock.Timer
+	reported  *gateMetrics
+}
+
+// learn takes in a version of the gate, unless it is older than the one that is known.
+func (t *tracked) learn(gate *v1alpha1.RolloutGate) {
+	if known := t.gate; known != nil {
+		sameObject := known.UID == gate.UID
+		if order, err := resourceversion.CompareResourceVersion(gate.ResourceVersion, known.ResourceVersion); sameObject && err == nil && order <= 0 {
+			return
+		}
+		if !sameObject || known.Generation != gate.Generation {
+			t.dropEvaluator()
+		}
+		if !sameObject || !equality.Semantic.DeepEqual(known.Status.Attempt, gate.Status.Attempt) {
+			t.unwritten = nil
+		}
+	}
+	t.gate = gate
+}
+
+func (t *tracked) evaluate(now time.Time) (gates.Verdict, error) {
+	previous := t.gate.Status
+	if t.unwritten != nil {
+		previous.Attempt = t.unwritten
+	}
+	return t.evaluator.Evaluate(&previous, now)
+}
+
+// wakeAt replaces the gate's timer. The zero time means none.
+func (t *tracked) wakeAt(c clock.WithDelayedExecution, at time.Time) {
+	t.stopTimer()
+	if at.IsZero() {
+		return
+	}
+	t.timer = c.AfterFunc(at.Sub(c.Now()), t.wake)
+	// The clock may have been set forward meanwhile.
+	if !c.Now().Before(at) {
+		t.wake()
+	}
+}
+
+func (t *tracked) stopTimer() {
+	if t.timer != nil {
+		t.timer.Stop()
+		t.timer = nil
+	}
+}
+
+func (t *tracked) dropEvaluator() {
+	if t.evaluator != nil {
+		t.evaluator.Close()
+		t.evaluator = nil
+	}
+}
+
+func (t *tracked) close() {
+	t.stopTimer()
+	t.dropEvaluator()
+	t.reported.remove()
+}

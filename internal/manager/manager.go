@@ -1,0 +1,146 @@
+// Package manager wires the controllers, their feeds and their servers into one process.
+package manager
+
+import (
+	"cmp"
+	"context"
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"net/http"
+
+	"k8s.io/apimachinery/pkg/api/meta"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/client-go/rest"
+	"k8s.io/utils/clock"
+	ctrl "sigs.k8s.io/controller-runtime"
+	"sigs.k8s.io/controller-runtime/pkg/cache"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	ctrlconfig "sigs.k8s.io/controller-runtime/pkg/config"
+	"sigs.k8s.io/controller-runtime/pkg/healthz"
+	"sigs.k8s.io/controller-runtime/pkg/metrics/filters"
+	metricsserver "sigs.k8s.io/controller-runtime/pkg/metrics/server"
+
+	"github.com/rolloutgate/rolloutgate/api/v1alpha1"
+	"github.com/rolloutgate/rolloutgate/internal/controller"
+	"github.com/rolloutgate/rolloutgate/internal/source"
+	"github.com/rolloutgate/rolloutgate/internal/source/platforms"
+	"github.com/rolloutgate/rolloutgate/internal/source/watch"
+)
+
+// Run judges the gates in the cluster of config until ctx ends or leadership is lost.
+func Run(ctx context.Context, config *rest.Config, options Options) error {
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	if options.Clock == nil {
+		options.Clock = clock.RealClock{}
+	}
+	if options.Workers < 0 {
+		return errors.New("--workers must be at least 1")
+	}
+	config = rest.CopyConfig(config)
+	// The API server has flow control of its own, and a client-side limit would delay verdicts.
+	config.QPS = -1
+
+	mgr, err := newManager(config, &options)
+	if err != nil {
+		return err
+	}
+	if err := addProbes(ctx, mgr); err != nil {
+		return err
+	}
+	store := source.NewStore()
+	feeds, err := newFeeds(ctx, config, store, &options)
+	if err != nil {
+		return err
+	}
+	err = controller.Setup(mgr, controller.Options{
+		Store: store, Feeds: feeds, SourceFor: options.sourceFor,
+		Clock: options.Clock, Workers: cmp.Or(options.Workers, defaultWorkers),
+	})
+	if err != nil {
+		return err
+	}
+	return mgr.Start(ctx)
+}
+
+func newManager(config *rest.Config, options *Options) (ctrl.Manager, error) {
+	shard, err := labels.Parse(options.WatchLabelSelector)
+	if err != nil {
+		return nil, fmt.Errorf("--watch-label-selector: %w", err)
+	}
+	scheme := runtime.NewScheme()
+	if err := v1alpha1.AddToScheme(scheme); err != nil {
+		return nil, err
+	}
+	metrics := metricsserver.Options{BindAddress: cmp.Or(options.MetricsAddress, "0")}
+	if options.MetricsSecure {
+		metrics.SecureServing, metrics.CertDir = true, options.MetricsCertDir
+		metrics.FilterProvider = filters.WithAuthenticationAndAuthorization
+	}
+	mgr, err := ctrl.NewManager(config, ctrl.Options{
+		Scheme: scheme,
+		Cache: cache.Options{
+			DefaultTransform: cache.TransformStripManagedFields(),
+			ByObject:         map[client.Object]cache.ByObject{&v1alpha1.RolloutGate{}: {Label: shard}},
+		},
+		Client:                        client.Options{FieldOwner: "rolloutgate-controller"},
+		Controller:                    ctrlconfig.Controller{SkipNameValidation: new(true)},
+		Metrics:                       metrics,
+		HealthProbeBindAddress:        options.ProbeAddress,
+		LeaderElection:                options.LeaderElect,
+		LeaderElectionID:              leaseName(shard),
+		LeaderElectionNamespace:       options.LeaderElectionNamespace,
+		LeaderElectionReleaseOnCancel: true,
+	})
+	if meta.IsNoMatchError(err) {
+		return nil, fmt.Errorf("the RolloutGate CRD is not installed; apply config/crd first: %w", err)
+	}
+	return mgr, err
+}
+
+// leaseName gives each shard a lease of its own.
+func leaseName(shard labels.Selector) string {
+	if shard.Empty() {
+		return "rolloutgate"
+	}
+	sum := sha256.Sum256([]byte(shard.String()))
+	return fmt.Sprintf("rolloutgate-%x", sum[:5])
+}
+
+// addProbes makes a replica ready once it holds the gates, leader or not. A platform that
+// cannot be read does not make it unready: that shows on the gates that need the platform.
+func addProbes(ctx context.Context, mgr ctrl.Manager) error {
+	gates, err := mgr.GetCache().GetInformer(ctx, &v1alpha1.RolloutGate{}, cache.BlockUntilSynced(false))
+	if err != nil {
+		return err
+	}
+	return errors.Join(mgr.AddHealthzCheck("ping", healthz.Ping), mgr.AddReadyzCheck("gates", func(*http.Request) error {
+		if !gates.HasSynced() {
+			return errors.New("the gates have not been listed yet")
+		}
+		return nil
+	}))
+}
+
+func newFeeds(ctx context.Context, config *rest.Config, store *source.Store, options *Options) ([]source.Feed, error) {
+	configs, err := options.sourceConfigs()
+	if err != nil {
+		return nil, err
+	}
+	if options.Watch.Platforms, err = watch.ConnectAll(configs); err != nil {
+		return nil, err
+	}
+	if options.Watch.Default, err = watch.Connect(config); err != nil {
+		return nil, err
+	}
+	return []source.Feed{watch.NewFeed(ctx, store, options.Watch)}, nil
+}
+
+func (o *Options) sourceFor(gate *v1alpha1.RolloutGate) source.Source {
+	if allowed := o.ClusterSourceNamespaces; allowed != nil && !allowed.Has(gate.Namespace) {
+		return source.Confine(platforms.For(gate))
+	}
+	return platforms.For(gate)
+}

@@ -1,0 +1,83 @@
+package manager
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/spf13/pflag"
+	"k8s.io/client-go/rest"
+	"k8s.io/client-go/tools/clientcmd"
+	"k8s.io/utils/clock"
+
+	"github.com/rolloutgate/rolloutgate/internal/namespaces"
+	"github.com/rolloutgate/rolloutgate/internal/source/platforms"
+	"github.com/rolloutgate/rolloutgate/internal/source/watch"
+)
+
+const defaultWorkers = 8
+
+// Options are the operator's choices. The zero value runs the controller alone, serving no port.
+type Options struct {
+	// ClusterSourceNamespaces may judge cluster-scoped sources. Nil means all.
+	ClusterSourceNamespaces *namespaces.Set
+	// SourceKubeconfigs gives the path of a kubeconfig for each platform that has an API server of its own.
+	SourceKubeconfigs map[string]string
+	// WatchLabelSelector confines this process to one shard of the gates.
+	WatchLabelSelector string
+	Workers            int
+
+	LeaderElect             bool
+	LeaderElectionNamespace string
+
+	ProbeAddress   string
+	MetricsAddress string
+	MetricsSecure  bool
+	MetricsCertDir string
+
+	// Clock gives verdicts their time. Nil means the real one.
+	Clock clock.WithDelayedExecution
+	// Watch may set the durations of the fleet's watches. Run sets its API servers.
+	Watch watch.Options
+}
+
+// AddFlags binds the options to the controller's flags.
+func (o *Options) AddFlags(flags *pflag.FlagSet) {
+	o.ClusterSourceNamespaces = new(namespaces.All())
+	flags.Var(o.ClusterSourceNamespaces, "cluster-source-namespaces",
+		"Namespaces whose gates may judge a cluster-scoped source: names separated by commas, * for all, or empty for none.")
+	flags.StringToStringVar(&o.SourceKubeconfigs, "source-kubeconfig", nil,
+		"PLATFORM=PATH: read that platform from the API server in this kubeconfig, as in karmada=/etc/karmada/kubeconfig. Repeatable.")
+	flags.StringVar(&o.WatchLabelSelector, "watch-label-selector", "",
+		"Judge only the gates whose labels match. Each selector is a shard with a lease of its own.")
+	flags.IntVar(&o.Workers, "workers", defaultWorkers, "How many gates are judged at once.")
+
+	flags.BoolVar(&o.LeaderElect, "leader-elect", false, "Hold a lease, so that one of several replicas is active.")
+	flags.StringVar(&o.LeaderElectionNamespace, "leader-election-namespace", "", "The lease's namespace. In a pod the default is its own.")
+
+	flags.StringVar(&o.ProbeAddress, "health-probe-bind-address", "", "Serve /healthz and /readyz on this address, as in :8081.")
+	flags.StringVar(&o.MetricsAddress, "metrics-bind-address", "", "Serve /metrics on this address, as in :8443.")
+	flags.BoolVar(&o.MetricsSecure, "metrics-secure", true, "Serve metrics over TLS, and only to those whom the API server allows to get /metrics.")
+	flags.StringVar(&o.MetricsCertDir, "metrics-cert-dir", "", "A folder with tls.crt and tls.key for metrics. Without it the certificate is self-signed.")
+}
+
+// sourceConfigs loads SourceKubeconfigs.
+func (o *Options) sourceConfigs() (map[string]*rest.Config, error) {
+	configs := map[string]*rest.Config{}
+	for _, platform := range slices.Sorted(maps.Keys(o.SourceKubeconfigs)) {
+		if !slices.Contains(platforms.Names(), platform) {
+			return nil, fmt.Errorf("--source-kubeconfig: %q is not a platform; use one of: %s", platform, strings.Join(platforms.Names(), ", "))
+		}
+		rules := &clientcmd.ClientConfigLoadingRules{ExplicitPath: o.SourceKubeconfigs[platform]}
+		loaded, err := rules.Load()
+		if err == nil {
+			// This loader, unlike the usual one, never falls back on the cluster that the pod runs in.
+			configs[platform], err = clientcmd.NewNonInteractiveClientConfig(*loaded, "", &clientcmd.ConfigOverrides{}, rules).ClientConfig()
+		}
+		if err != nil {
+			return nil, fmt.Errorf("--source-kubeconfig %s: %w", platform, err)
+		}
+	}
+	return configs, nil
+}
