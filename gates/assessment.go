@@ -183,7 +183,7 @@ func (a *assessment) sampleProblem(s Sample) string {
 		// NaN compares false both ways, which would silence a failWhen rule.
 		return "its value is NaN"
 	case s.At.Before(a.since):
-		return "no sample has been taken since the attempt began"
+		return "no sample has been taken since the attempt began; one counts once the metric's window has passed"
 	}
 	return ""
 }

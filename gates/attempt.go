@@ -61,6 +61,12 @@ func hashRules(spec *v1alpha1.RolloutGateSpec) string {
 	for i := range rules.FailWhen {
 		dropDefault(&rules.FailWhen[i].For, 0)
 	}
+	for i := range rules.Metrics {
+		dropDefault(&rules.Metrics[i].Interval, v1alpha1.DefaultMetricInterval)
+		if rules.Metrics[i].ClusterLabel == v1alpha1.DefaultClusterLabel {
+			rules.Metrics[i].ClusterLabel = ""
+		}
+	}
 	rules.Source = rules.Source.WithoutDefaults()
 	if c := rules.Clusters; c != nil {
 		if c.MinCount == 1 {

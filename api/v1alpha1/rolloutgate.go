@@ -126,6 +126,14 @@ type RolloutGateSpec struct {
 	// +listType=atomic
 	// +optional
 	Windows []Window `json:"windows,omitempty"`
+
+	// PromQL queries whose results expressions read as cluster.metrics.NAME. Reading one that has
+	// no usable sample is an error, which neither passes the gate nor fires a failWhen rule.
+	// +kubebuilder:validation:MaxItems=16
+	// +listType=map
+	// +listMapKey=name
+	// +optional
+	Metrics []Metric `json:"metrics,omitempty"`
 }
 
 // Text is a string of at most 1024 characters.

@@ -344,6 +344,74 @@ spec:
                 - message: must be a duration such as 90s, 20m or 48h, of at most
                     8760h
                   rule: duration(self) <= duration('8760h')
+              metrics:
+                description: |-
+                  PromQL queries whose results expressions read as cluster.metrics.NAME. Reading one that has
+                  no usable sample is an error, which neither passes the gate nor fires a failWhen rule.
+                items:
+                  description: Metric is a PromQL query that gives one number for
+                    each cluster.
+                  properties:
+                    clusterLabel:
+                      description: The label of the result that holds the cluster's
+                        name. The default is "cluster".
+                      maxLength: 128
+                      minLength: 1
+                      type: string
+                    interval:
+                      description: How often the query is sent, from 1s to 1h. The
+                        default is 30s.
+                      maxLength: 32
+                      pattern: ^([0-9]+(\.[0-9]+)?(ms|s|m|h))+$
+                      type: string
+                      x-kubernetes-validations:
+                      - message: must be a duration such as 90s, 20m or 48h, of at
+                          most 8760h
+                        rule: duration(self) <= duration('8760h')
+                    name:
+                      description: 'The name after "cluster.metrics.": letters, digits
+                        and underscores.'
+                      maxLength: 63
+                      pattern: ^[A-Za-z_][A-Za-z0-9_]*$
+                      type: string
+                    provider:
+                      description: One of the providers that the controller's operator
+                        allows in this namespace.
+                      maxLength: 63
+                      pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                      type: string
+                    query:
+                      description: An instant query that gives one series for each
+                        cluster. It is sent as written.
+                      maxLength: 4096
+                      minLength: 1
+                      type: string
+                    window:
+                      description: |-
+                        How far back the query looks. A result counts only if this much time had passed in the attempt.
+                        The default is the longest range in the query, such as 5m for rate(x[5m]), or 2m if it has none.
+                      maxLength: 32
+                      pattern: ^([0-9]+(\.[0-9]+)?(ms|s|m|h))+$
+                      type: string
+                      x-kubernetes-validations:
+                      - message: must be a duration such as 90s, 20m or 48h, of at
+                          most 8760h
+                        rule: duration(self) <= duration('8760h')
+                  required:
+                  - name
+                  - provider
+                  - query
+                  type: object
+                  x-kubernetes-validations:
+                  - fieldPath: .interval
+                    message: must be from 1s to 1h
+                    rule: '!has(self.interval) || duration(self.interval) >= duration(''1s'')
+                      && duration(self.interval) <= duration(''1h'')'
+                maxItems: 16
+                type: array
+                x-kubernetes-list-map-keys:
+                - name
+                x-kubernetes-list-type: map
               override:
                 description: Decides one attempt by hand.
                 properties:

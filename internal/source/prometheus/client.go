@@ -1,0 +1,141 @@
+package prometheus
+
+import (
+	"cmp"
+	"context"
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"net/http"
+	"time"
+
+	"github.com/prometheus/client_golang/api"
+	promv1 "github.com/prometheus/client_golang/api/prometheus/v1"
+	"github.com/prometheus/common/config"
+	"github.com/prometheus/common/model"
+)
+
+const (
+	maxReplyBytes = 8 << 20
+	maxSeries     = 20000
+	// maxLag is how much older than the query a result's own time may be, to allow for clocks that differ.
+	maxLag = time.Minute
+	// serverLookback is how old a sample Prometheus accepts by default.
+	serverLookback = 5 * time.Minute
+)
+
+// client asks one provider.
+type client struct {
+	name    string
+	timeout time.Duration
+	api     promv1.API
+	// closeIdle ends the connections that are not in use.
+	closeIdle func()
+}
+
+func newClient(p Provider) (*client, error) {
+	p.HTTP.FollowRedirects = false
+	httpClient, err := config.NewClientFromConfig(p.HTTP, "rolloutgate", config.WithUserAgent("rolloutgate"))
+	if err != nil {
+		return nil, err
+	}
+	c := &client{name: p.Name, timeout: cmp.Or(p.Timeout, defaultTimeout), closeIdle: httpClient.CloseIdleConnections}
+	guardedClient := *httpClient
+	guardedClient.Transport = guarded{httpClient.Transport}
+	raw, err := api.NewClient(api.Config{Address: p.Address, Client: &guardedClient})
+	c.api = promv1.NewAPI(raw)
+	return c, err
+}
+
+// guarded bounds each reply, after decompression, since the official client reads all that it is sent.
+type guarded struct {
+	http.RoundTripper
+}
+
+func (g guarded) RoundTrip(request *http.Request) (*http.Response, error) {
+	response, err := g.RoundTripper.RoundTrip(request)
+	if err == nil {
+		response.Body = http.MaxBytesReader(nil, response.Body, maxReplyBytes)
+	}
+	return response, err
+}
+
+// ask sends one query. The answer is fit for a gate's status. The cause behind a problem is not,
+// for it may name addresses, and is meant for the operator's log.
+func (c *client) ask(ctx context.Context, q question) (result answer, cause error) {
+	ctx, cancel := context.WithTimeout(ctx, c.timeout)
+	defer cancel()
+	options := []promv1.Option{promv1.WithTimeout(c.timeout)}
+	if q.window > 0 && q.window < serverLookback {
+		// A series that was last scraped before the window is then missing, instead of looking new.
+		options = append(options, promv1.WithLookbackDelta(q.window))
+	}
+	sent := time.Now()
+	// With no time given, the provider evaluates at its own present, so that its clock need not agree with ours.
+	value, warnings, err := c.api.Query(ctx, q.query, time.Time{}, options...)
+	if err != nil {
+		return answer{Problem: "provider " + c.name + " " + c.explain(ctx, err)}, err
+	}
+	if len(warnings) > 0 {
+		return answer{Problem: "provider " + c.name + " answered with warnings, so data may be missing; run the query there to read them"},
+			fmt.Errorf("warning: %.500s", warnings[0])
+	}
+	result.Values, result.Problem = byCluster(value, q, sent)
+	return result, nil
+}
+
+func byCluster(value model.Value, q question, sent time.Time) (values map[string][]string, problem string) {
+	vector, ok := value.(model.Vector)
+	if !ok {
+		return nil, "the query must give an instant vector, with one series for each cluster"
+	}
+	if len(vector) > maxSeries {
+		return nil, fmt.Sprintf("the query gives more than %d series; aggregate them, as with sum by (%s)", maxSeries, q.clusterLabel)
+	}
+	values = make(map[string][]string, len(vector))
+	for _, series := range vector {
+		if series == nil || sent.Sub(series.Timestamp.Time()) > maxLag {
+			return nil, fmt.Sprintf("provider %s gave a stale result; check its clock, and any cache in front of it", q.provider)
+		}
+		text := series.Value.String()
+		if series.Histogram != nil {
+			text = "histogram"
+		}
+		// Two values are enough to show that there are too many.
+		if cluster := string(series.Metric[model.LabelName(q.clusterLabel)]); cluster != "" && len(values[cluster]) < 2 {
+			values[cluster] = append(values[cluster], text)
+		}
+	}
+	if len(values) == 0 && len(vector) > 0 {
+		return nil, fmt.Sprintf("no series of the query has the label %q; keep it, as with sum by (%[1]s), or set clusterLabel", q.clusterLabel)
+	}
+	return values, ""
+}
+
+// explain words an error without any address or credential, and in the same way each time.
+func (c *client) explain(ctx context.Context, err error) string {
+	const seeLog = "; the controller's log has the cause"
+	if _, tooLarge := errors.AsType[*http.MaxBytesError](err); tooLarge {
+		return fmt.Sprintf("sent more than %d MiB; aggregate the query", maxReplyBytes>>20)
+	}
+	if _, untrusted := errors.AsType[*tls.CertificateVerificationError](err); untrusted {
+		return "has a certificate that is not trusted; have the operator check its tls_config"
+	}
+	refused, answered := errors.AsType[*promv1.Error](err)
+	switch {
+	case ctx.Err() != nil || answered && refused.Type == promv1.ErrTimeout:
+		return fmt.Sprintf("did not answer within %s; check it, or make the query cheaper", c.timeout)
+	case !answered:
+		return "is down, or its reply cannot be read" + seeLog
+	case refused.Type == promv1.ErrBadData:
+		// This is about the query's own text.
+		return fmt.Sprintf("rejected the query: %.300s", refused.Msg)
+	case refused.Type == promv1.ErrExec:
+		return "could not evaluate the query; run it there to see why"
+	case refused.Type == promv1.ErrClient:
+		return fmt.Sprintf("refused the request (%.20s); have the operator check its address and credentials", refused.Msg)
+	case refused.Type == promv1.ErrBadResponse:
+		return "answered with a redirect, or not as Prometheus does; have the operator check its address"
+	}
+	return "is failing" + seeLog
+}
