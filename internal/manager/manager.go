@@ -26,6 +26,7 @@ import (
 	"github.com/rolloutgate/rolloutgate/internal/controller"
 	"github.com/rolloutgate/rolloutgate/internal/source"
 	"github.com/rolloutgate/rolloutgate/internal/source/platforms"
+	"github.com/rolloutgate/rolloutgate/internal/source/prometheus"
 	"github.com/rolloutgate/rolloutgate/internal/source/watch"
 )
 
@@ -135,7 +136,15 @@ func newFeeds(ctx context.Context, config *rest.Config, store *source.Store, opt
 	if options.Watch.Default, err = watch.Connect(config); err != nil {
 		return nil, err
 	}
-	return []source.Feed{watch.NewFeed(ctx, store, options.Watch)}, nil
+	providers, err := prometheus.LoadProviders(options.MetricProvidersFile)
+	if err != nil {
+		return nil, err
+	}
+	samples, err := prometheus.NewFeed(ctx, store, prometheus.Options{Providers: providers, Now: options.Clock.Now})
+	if err != nil {
+		return nil, err
+	}
+	return []source.Feed{watch.NewFeed(ctx, store, options.Watch), samples}, nil
 }
 
 func (o *Options) sourceFor(gate *v1alpha1.RolloutGate) source.Source {

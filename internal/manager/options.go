@@ -24,6 +24,8 @@ type Options struct {
 	ClusterSourceNamespaces *namespaces.Set
 	// SourceKubeconfigs gives the path of a kubeconfig for each platform that has an API server of its own.
 	SourceKubeconfigs map[string]string
+	// MetricProvidersFile lists the servers that spec.metrics may query. Without it there are none.
+	MetricProvidersFile string
 	// WatchLabelSelector confines this process to one shard of the gates.
 	WatchLabelSelector string
 	Workers            int
@@ -49,6 +51,8 @@ func (o *Options) AddFlags(flags *pflag.FlagSet) {
 		"Namespaces whose gates may judge a cluster-scoped source: names separated by commas, * for all, or empty for none.")
 	flags.StringToStringVar(&o.SourceKubeconfigs, "source-kubeconfig", nil,
 		"PLATFORM=PATH: read that platform from the API server in this kubeconfig, as in karmada=/etc/karmada/kubeconfig. Repeatable.")
+	flags.StringVar(&o.MetricProvidersFile, "metric-providers-file", "",
+		"A YAML file of the Prometheus servers that spec.metrics may query, each with its namespaces. It is read at start.")
 	flags.StringVar(&o.WatchLabelSelector, "watch-label-selector", "",
 		"Judge only the gates whose labels match. Each selector is a shard with a lease of its own.")
 	flags.IntVar(&o.Workers, "workers", defaultWorkers, "How many gates are judged at once.")

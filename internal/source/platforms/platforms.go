@@ -6,10 +6,15 @@ import (
 	"github.com/rolloutgate/rolloutgate/gates"
 	"github.com/rolloutgate/rolloutgate/internal/source"
 	"github.com/rolloutgate/rolloutgate/internal/source/kubefleet"
+	"github.com/rolloutgate/rolloutgate/internal/source/prometheus"
 )
 
 // For returns the Source that reads a gate's fleet.
 func For(gate *v1alpha1.RolloutGate) source.Source {
+	return prometheus.Wrap(gate, platformOf(gate))
+}
+
+func platformOf(gate *v1alpha1.RolloutGate) source.Source {
 	switch s := gate.Spec.Source; {
 	case s != nil && s.KubeFleet != nil:
 		return kubefleet.New(gate)
