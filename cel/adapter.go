@@ -16,14 +16,15 @@ type adapter struct{}
 
 func (a adapter) NativeToValue(value any) ref.Val {
 	switch v := value.(type) {
+	// The commonest come first: matching a concrete type is faster than matching an interface.
+	case *object:
+		return v
 	case types.Bool:
 		return v
 	case ref.Val:
 		return v
 	case string:
 		return types.String(v)
-	case *fleet.Cluster:
-		return &object{clusterType, v}
 	case fleet.Resource:
 		return &object{resourceType, &v}
 	case fleet.Failure:

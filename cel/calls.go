@@ -17,6 +17,8 @@ const (
 	hookWeigh    = "#weigh"    // around an index, which is hashed and may be quoted in an error
 	hookKey      = "#key"      // around a key in a map literal
 	hookOptional = "#optional" // around the x of [?x], which the interpreter's error would quote in full
+	hookLookup   = "#lookup"   // for a name, given as a string
+	hookSelect   = "#select"   // for a field: the object, the name of its type, and the name of the field
 	hookOrder    = "#order"    // around what makes a map
 )
 
@@ -64,6 +66,10 @@ func (w *rewriter) decorate(n node) (node, error) {
 	case name == hookIterate:
 		cost := args[1].(interpreter.InterpretableConst).Value().(types.Int)
 		return &iteration{node: args[0], cost: int64(cost)}, nil
+	case name == hookLookup:
+		return &lookup{n.ID(), text(constantValue(args[0]))}, nil
+	case name == hookSelect:
+		return &selection{n.ID(), args[0], objectTypes[text(constantValue(args[1]))].fields[text(constantValue(args[2]))]}, nil
 	case name == hookOrder && constantValue(args[0]) != nil:
 		return interpreter.NewConstValue(n.ID(), ordered(constantValue(args[0]))), nil
 	case hooks[name] != nil:
@@ -143,6 +149,9 @@ func (w *rewriter) meteredCall(call interpreter.InterpretableCall) (node, error)
 			c.binding = b
 		}
 	}
+	if outcomes[name] != nil {
+		return &comparison{c, outcomes[name]}, nil
+	}
 	if c.matcher == nil {
 		return c, nil
 	}
@@ -167,16 +176,20 @@ func (c *meteredCall) Exec(f *frame) ref.Val {
 			return a[i]
 		}
 	}
+	return c.apply(f, &a)
+}
+
+func (c *meteredCall) apply(f *frame, a *operands) ref.Val {
 	if c.price.freeWhenSmall && small(a[0]) && small(a[1]) {
-		v := c.invoke(&a)
+		v := c.invoke(a)
 		if types.IsError(v) {
 			meterOf(f).charge(errorCost)
 		}
 		return v
 	}
 	m := meterOf(f)
-	c.price.extra(m, a)
-	v := c.paid(m, &a)
+	c.price.extra(m, *a)
+	v := c.paid(m, a)
 	if types.IsError(v) {
 		m.charge(errorCost + length(a[0])) // Errors quote their input.
 	}

@@ -88,12 +88,13 @@ func guessType(node ast.NavigableExpr) *objectType {
 	case ast.SelectKind:
 		return map[string]*objectType{"resources": resourceType, "failures": failureType}[node.AsSelect().FieldName()]
 	case ast.IdentKind:
-		for outer, ok := node.Parent(); ok; outer, ok = outer.Parent() {
+		for inner, outer := node, parentOf(node); outer != nil; inner, outer = outer, parentOf(outer) {
+			// A loop's names are not in scope in its own range.
+			if outer.Kind() != ast.ComprehensionKind || outer.Children()[0].ID() == inner.ID() {
+				continue
+			}
 			if loop := outer.AsComprehension(); loop.IterVar() == node.AsIdent() || loop.IterVar2() == node.AsIdent() {
-				if over := outer.Children()[0]; over.Kind() == ast.SelectKind || over.AsIdent() == nameClusters && node.AsIdent() != nameClusters {
-					return guessType(over)
-				}
-				return nil
+				return guessType(outer.Children()[0])
 			}
 		}
 		return map[string]*objectType{nameCluster: clusterType, nameClusters: clusterType, nameSource: sourceType}[node.AsIdent()]
@@ -101,10 +102,17 @@ func guessType(node ast.NavigableExpr) *objectType {
 	return nil
 }
 
+func parentOf(node ast.NavigableExpr) ast.NavigableExpr {
+	if parent, ok := node.Parent(); ok {
+		return parent
+	}
+	return nil
+}
+
 func (e *Env) variableFault(tree *ast.AST, id int64) string {
 	var name string
 	if node := findNode(tree, id); node != nil {
-		if parent, ok := node.Parent(); ok && !parent.AsSelect().IsTestOnly() {
+		if parent, ok := node.Parent(); ok && parent.Kind() == ast.SelectKind && !parent.AsSelect().IsTestOnly() {
 			name = parent.AsSelect().FieldName()
 		}
 	}

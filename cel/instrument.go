@@ -9,6 +9,7 @@ import (
 	"github.com/google/cel-go/common/ast"
 	"github.com/google/cel-go/common/operators"
 	"github.com/google/cel-go/common/types"
+	"github.com/google/cel-go/common/types/ref"
 )
 
 // evalCost is the price of entering the interpreter.
@@ -60,6 +61,11 @@ func (w *rewriter) hook(name string, args ...ast.Expr) ast.Expr {
 	return w.NewCall(w.lastID, name, args...)
 }
 
+func (w *rewriter) literal(v ref.Val) ast.Expr {
+	w.lastID++
+	return w.NewLiteral(w.lastID, v)
+}
+
 func (w *rewriter) rewrite(e ast.Expr) ast.Expr {
 	switch e.Kind() {
 	case ast.IdentKind:
@@ -68,11 +74,25 @@ func (w *rewriter) rewrite(e ast.Expr) ast.Expr {
 		if !slices.Contains(w.locals, e.AsIdent()) {
 			w.program.reads |= w.program.env.readsOf(strings.TrimPrefix(e.AsIdent(), "."))
 		}
+		// The interpreter keeps constants, types, names with a leading dot, and params, which it reads in place.
+		name, kind := e.AsIdent(), w.tree.GetType(e.ID()).Kind()
+		if w.tree.ReferenceMap()[e.ID()].Value == nil && kind != types.TypeKind && name[0] != '.' && name != nameParams {
+			read := w.hook(hookLookup, w.literal(types.String(name)))
+			w.tree.SetType(read.ID(), w.tree.GetType(e.ID())) // by which the planner finds a field's getter
+			return read
+		}
 	case ast.SelectKind:
 		s := e.AsSelect()
 		w.cost += 2 + int64(len(s.FieldName())/32)
 		if s.IsTestOnly() {
 			return w.NewPresenceTest(e.ID(), w.rewrite(s.Operand()), s.FieldName())
+		}
+		if t := w.tree.GetType(s.Operand().ID()); objectTypes[t.TypeName()] != nil {
+			if w.tree.GetType(e.ID()).Kind() == types.MapKind {
+				w.cost += 4 // The interpreter reads a key in place, but wraps the map for anything else.
+			} else {
+				return w.hook(hookSelect, w.rewrite(s.Operand()), w.literal(types.String(t.TypeName())), w.literal(types.String(s.FieldName())))
+			}
 		}
 		return w.NewSelect(e.ID(), w.rewrite(s.Operand()), s.FieldName())
 	case ast.CallKind:
@@ -108,7 +128,7 @@ func (w *rewriter) call(e ast.Expr) ast.Expr {
 	switch {
 	case call.IsMemberFunction():
 		return w.NewMemberCall(e.ID(), name, args[0], args[1:]...)
-	case name == operators.Add && args[0].AsIdent() == accumulator:
+	case name == operators.Add && call.Args()[0].AsIdent() == accumulator:
 		w.appends[e.ID()] = true
 	case (name == operators.Index || name == operators.OptIndex) && args[1].Kind() != ast.LiteralKind:
 		args[1] = w.hook(hookWeigh, args[1])
@@ -174,9 +194,10 @@ func (w *rewriter) loop(e ast.Expr) ast.Expr {
 	w.cost = 1
 	w.locals = append(slices.Clone(outerLocals), c.AccuVar(), c.IterVar(), c.IterVar2())
 	condition, step := w.rewrite(c.LoopCondition()), w.rewrite(c.LoopStep())
-	w.lastID++
-	each := w.NewLiteral(w.lastID, types.Int(w.cost+int64(len(w.locals)/4)))
-	condition = w.hook(hookIterate, condition, each)
+	if call := condition.AsCall(); call.FunctionName() == operators.NotStrictlyFalse {
+		condition = call.Args()[0] // A loop goes on after anything but false in any case.
+	}
+	condition = w.hook(hookIterate, condition, w.literal(types.Int(w.cost+int64(len(w.locals)/4))))
 
 	w.cost = outerCost + 10
 	w.locals = w.locals[:len(outerLocals)+1]

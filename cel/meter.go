@@ -110,7 +110,7 @@ func (m *meter) visit(v ref.Val, depth int64) {
 		m.charge(2)
 		if v.kind != clusterType { // Clusters are compared by name.
 			for _, name := range v.kind.names {
-				m.charge(elementCost)
+				m.charge(3 * elementCost)
 				m.visit(v.Get(types.String(name)), depth+1)
 			}
 		}

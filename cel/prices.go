@@ -26,7 +26,10 @@ type price struct {
 	guard func(operands) error
 }
 
-const mapInsert = "cel.@mapInsert"
+const (
+	mapInsert   = "cel.@mapInsert"
+	shortString = 32 // bytes
+)
 
 // prices covers every function. One that is not here does not compile.
 var prices = priceList(map[string]price{
@@ -108,7 +111,7 @@ func small(v ref.Val) bool {
 	case nil, types.Int, types.Bool, types.Double:
 		return true
 	case types.String:
-		return len(v) <= 32
+		return len(v) <= shortString
 	}
 	return v == emptyList
 }
@@ -269,7 +272,7 @@ func formatting(m *meter, a operands) {
 			m.charge(times(precision, 4))
 		}
 		if strings.HasPrefix(clause, "f") || strings.HasPrefix(clause, "e") {
-			m.charge(600) // These look up a locale.
+			m.charge(2000) // These look up a locale.
 		}
 	}
 }

@@ -37,8 +37,9 @@ func (r *Run) Values(p *Program, cluster *fleet.Cluster) []Value {
 			continue
 		}
 		v, err := r.explainer.eval(probe.program, cluster)
+		m := &r.explainer.meter
 		switch {
-		case errors.Is(err, ErrBudget):
+		case errors.Is(err, ErrBudget), !m.affords(func() { m.weigh(v) }): // Rendering sorts the maps in v.
 			return values
 		case err != nil:
 			values = append(values, Value{probe.label, oneLine("error: "+err.Error(), maxValueLength)})

@@ -1,0 +1,42 @@
+package cel
+
+import (
+	"os"
+	"regexp"
+	"testing"
+
+	. "github.com/onsi/gomega"
+	"sigs.k8s.io/yaml"
+)
+
+// TestDocumentedExpressions holds the page to its word: on a healthy fleet, every check passes and no failure rule fires.
+func TestDocumentedExpressions(t *testing.T) {
+	type rule struct{ Name, Expression, MessageExpression, For string }
+	page, err := os.ReadFile("../docs/expressions.md")
+	NewWithT(t).Expect(err).NotTo(HaveOccurred())
+	blocks := regexp.MustCompile("(?s)```yaml\n(.*?)```").FindAllSubmatch(page, -1)
+	NewWithT(t).Expect(len(blocks)).To(BeNumerically(">=", 5))
+
+	for _, block := range blocks {
+		g := NewWithT(t)
+		var spec struct {
+			Params           map[string]string
+			Variables        []Variable
+			Checks, FailWhen []rule
+		}
+		g.Expect(yaml.UnmarshalStrict(block[1], &spec)).To(Succeed())
+		env, in := mustEnv(t, spec.Variables...), testInput(4)
+		in.Params = spec.Params
+		for want, rules := range map[bool][]rule{true: spec.Checks, false: spec.FailWhen} {
+			for _, r := range rules {
+				run := env.Start(in)
+				g.Expect(run.Bool(mustBool(t, env, r.Expression), in.Clusters[0])).To(Equal(want), r.Name)
+				if r.MessageExpression != "" {
+					message, err := env.CompileString(r.MessageExpression)
+					g.Expect(err).NotTo(HaveOccurred(), r.Name)
+					g.Expect(run.String(message, in.Clusters[0])).NotTo(BeEmpty(), r.Name)
+				}
+			}
+		}
+	}
+}
