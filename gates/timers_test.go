@@ -60,10 +60,10 @@ func TestSoakCarriesOn(t *testing.T) {
 // Stored attempts must keep their id across releases, or an upgrade would clear failures and restart soaks.
 func TestAttemptIDsAreStable(t *testing.T) {
 	r := start(t, "", cluster("a"))
-	r.Expect(r.Status.Attempt.ID).To(Equal("ID1"))
+	r.Expect(r.Status.Attempt.ID).To(Equal("2afaac12"))
 	r.edit(`{revision: "7", soak: 90s, timeout: 1h, params: {a: b}, expect: {images: [x]}, clusters: {names: [b, a], maxUnready: 10%},
 		checks: [{name: c, expression: "true"}], failWhen: [{name: f, expression: "false", for: 2m}], skipChecks: [verified]}`)
-	r.Expect(r.Status.Attempt.ID).To(Equal("ID2"))
+	r.Expect(r.Status.Attempt.ID).To(Equal("c442e812"))
 }
 
 func TestAPassIsLive(t *testing.T) {
