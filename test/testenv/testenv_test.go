@@ -7,8 +7,10 @@ import (
 	. "github.com/onsi/gomega"
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
+	"github.com/rolloutgate/rolloutgate/internal/manager"
 	"github.com/rolloutgate/rolloutgate/internal/sandbox/standin"
 )
 
@@ -75,4 +77,16 @@ func TestMissingBinariesAreAnError(t *testing.T) {
 
 	_, err = findTool("helm")
 	g.Expect(err).To(MatchError(ContainSubstring("helm is not on PATH")))
+}
+
+func TestControllerRunsOnItsShippedRights(t *testing.T) {
+	g := NewWithT(t)
+	config := env.ShippedRBAC(t)
+	g.Expect(ClientFor(t, config).Create(t.Context(), &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: "taken"}})).
+		To(MatchError(apierrors.IsForbidden, "IsForbidden"))
+
+	RunManager(t, config, manager.Options{})
+	env.Kubectl().WithStdin(`{"apiVersion": "rolloutgate.dev/v1alpha1", "kind": "RolloutGate",
+		"metadata": {"name": "web"}, "spec": {"source": {"kubefleet": {"name": "web"}}}}`).Must(t, "apply", "-f", "-")
+	env.Kubectl().Must(t, "wait", "rg/web", "--for=jsonpath={.status.phase}=Waiting", "--timeout=2m")
 }
