@@ -8,6 +8,11 @@ type Source struct {
 	// A KubeFleet placement. A revision is its resource index.
 	// +optional
 	KubeFleet *KubeFleetSource `json:"kubefleet,omitempty"`
+
+	// A Karmada resource template. A revision is its generation, or for a kind that
+	// has none, the resourceVersion in its binding.
+	// +optional
+	Karmada *KarmadaSource `json:"karmada,omitempty"`
 }
 
 // String names the source for people, as in "kubefleet/web".
@@ -19,6 +24,8 @@ func (s *Source) String() string {
 		return "kubefleet/" + s.KubeFleet.Name + "/" + s.KubeFleet.Stage
 	case s.KubeFleet != nil:
 		return "kubefleet/" + s.KubeFleet.Name
+	case s.Karmada != nil:
+		return "karmada/" + s.Karmada.Kind + "/" + s.Karmada.Name
 	}
 	return ""
 }

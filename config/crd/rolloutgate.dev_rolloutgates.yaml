@@ -494,6 +494,33 @@ spec:
                 maxProperties: 1
                 minProperties: 1
                 properties:
+                  karmada:
+                    description: |-
+                      A Karmada resource template. A revision is its generation, or for a kind that
+                      has none, the resourceVersion in its binding.
+                    properties:
+                      apiVersion:
+                        description: The template's API version, such as apps/v1,
+                          or v1 for a core kind.
+                        maxLength: 317
+                        pattern: ^(v1|[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/[a-z]([-a-z0-9]*[a-z0-9])?)$
+                        type: string
+                      kind:
+                        description: The template's kind, such as Deployment. The
+                          controller must be allowed to list and watch it.
+                        maxLength: 63
+                        pattern: ^[A-Z][A-Za-z0-9]*$
+                        type: string
+                      name:
+                        description: The template's name, not its binding's.
+                        maxLength: 253
+                        pattern: ^[A-Za-z0-9][-A-Za-z0-9_.:@]*$
+                        type: string
+                    required:
+                    - apiVersion
+                    - kind
+                    - name
+                    type: object
                   kubefleet:
                     description: A KubeFleet placement. A revision is its resource
                       index.

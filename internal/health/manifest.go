@@ -138,6 +138,9 @@ func (m *Manifest) Ref() string {
 	return m.Kind + " " + m.Namespace + "/" + m.Name
 }
 
+// Replicas returns spec.replicas, if it is set and the kind's rule reads it.
+func (m *Manifest) Replicas() (count int64, ok bool) { return m.spec.replicas, m.spec.hasReplicas }
+
 func (m *Manifest) groupKind() groupKind { return groupKindOf(m.APIVersion, m.Kind) }
 
 func (m *Manifest) isSecret() bool { return m.groupKind() == groupKind{"", "Secret"} }

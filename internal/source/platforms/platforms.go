@@ -5,6 +5,7 @@ import (
 	"github.com/rolloutgate/rolloutgate/api/v1alpha1"
 	"github.com/rolloutgate/rolloutgate/gates"
 	"github.com/rolloutgate/rolloutgate/internal/source"
+	"github.com/rolloutgate/rolloutgate/internal/source/karmada"
 	"github.com/rolloutgate/rolloutgate/internal/source/kubefleet"
 	"github.com/rolloutgate/rolloutgate/internal/source/prometheus"
 )
@@ -18,6 +19,8 @@ func platformOf(gate *v1alpha1.RolloutGate) source.Source {
 	switch s := gate.Spec.Source; {
 	case s != nil && s.KubeFleet != nil:
 		return kubefleet.New(gate)
+	case s != nil && s.Karmada != nil:
+		return karmada.New(gate)
 	}
 	return unknown{}
 }

@@ -1,0 +1,72 @@
+// Package karmada reads Karmada's resource templates, bindings, Works and Clusters, and works out
+// which generation of a template each member really has.
+//
+// The four arrive on separate watches, so any of them may be ahead of the others. A member counts
+// only on the evidence of its own Work, and only while that Work agrees with the template and the binding.
+package karmada
+
+import (
+	"cmp"
+
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/rolloutgate/rolloutgate/internal/source"
+)
+
+const (
+	platform  = "karmada"
+	workGroup = "work.karmada.io"
+
+	labelBindingID        = "resourcebinding.karmada.io/permanent-id"
+	labelClusterBindingID = "clusterresourcebinding.karmada.io/permanent-id"
+
+	annotationTemplateUID        = "resourcetemplate.karmada.io/uid"
+	annotationTemplateGeneration = "resourcetemplate.karmada.io/generation"
+	annotationOverrides          = "policy.karmada.io/applied-overrides"
+	annotationClusterOverrides   = "policy.karmada.io/applied-cluster-overrides"
+
+	executionSpacePrefix = "karmada-es-"
+)
+
+var (
+	bindingKind        = source.NewKind[bindingWire](describe(workGroup, "v1alpha2", "ResourceBinding", true))
+	clusterBindingKind = source.NewKind[bindingWire](describe(workGroup, "v1alpha2", "ClusterResourceBinding", false))
+	workKind           = source.NewKind[workWire](describe(workGroup, "v1alpha1", "Work", false))
+	memberKind         = source.NewKind[memberWire](describe("cluster.karmada.io", "v1alpha1", "Cluster", false))
+)
+
+func describe(group, version, kind string, local bool) source.Kind {
+	return source.Kind{Platform: platform, Group: group, Kind: kind, Versions: []string{version}, Local: local}
+}
+
+// templateKind describes the kind that a gate names. Whole objects are watched only for their images.
+func templateKind(gvk schema.GroupVersionKind, images bool) *source.Kind {
+	kind := describe(gvk.Group, gvk.Version, gvk.Kind, true)
+	kind.MetadataOnly = true
+	switch {
+	case isSecret(gvk):
+		return source.NewKind[secretWire](kind)
+	case images:
+		kind.MetadataOnly = false
+		return source.NewKind[templateWithImagesWire](kind)
+	}
+	return source.NewKind[templateWire](kind)
+}
+
+func isSecret(gvk schema.GroupVersionKind) bool { return gvk.Group == "" && gvk.Kind == "Secret" }
+
+// takeBindingID returns the label that ties Works to their binding, and drops every other.
+func takeBindingID(meta *source.Metadata) string {
+	key := labelBindingID
+	if meta.Labels[key] == "" {
+		key = labelClusterBindingID
+	}
+	id := meta.Labels[key]
+	if meta.Labels = nil; id != "" {
+		meta.Labels = map[string]string{key: id}
+	}
+	return id
+}
+
+// explain gives the most telling text of a condition.
+func explain(c source.Condition) string { return cmp.Or(c.Message, c.Reason, "no reason given") }

@@ -1,0 +1,40 @@
+package karmada
+
+import (
+	"fmt"
+
+	"github.com/rolloutgate/rolloutgate/internal/source"
+)
+
+type memberWire struct {
+	source.Header
+	Status struct {
+		Conditions source.Conditions `json:"conditions,omitempty"`
+	} `json:"status,omitzero"`
+}
+
+// member is a Cluster object.
+type member struct {
+	name   string
+	labels map[string]string
+	// unreachable is empty while the Cluster is Ready. A lost member's Works keep
+	// their last good status, so this is the only sign.
+	unreachable string
+}
+
+func (m *member) Key() source.Key { return source.Key{Slot: m.name} }
+
+func (w *memberWire) Trim() source.Object {
+	w.Metadata.Annotations = nil
+	m := &member{name: w.Metadata.Name}
+	if len(w.Metadata.Labels) > 0 {
+		m.labels = w.Metadata.Labels
+	}
+	switch ready := w.Status.Conditions.Get("Ready"); {
+	case ready.Status == "":
+		m.unreachable = "its Cluster has no Ready condition yet"
+	case !ready.True():
+		m.unreachable = fmt.Sprintf("its Cluster is not Ready (%s)", explain(ready))
+	}
+	return m
+}

@@ -1,0 +1,179 @@
+package karmada
+
+import (
+	"cmp"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/rolloutgate/rolloutgate/api/fleet"
+	"github.com/rolloutgate/rolloutgate/internal/health"
+	"github.com/rolloutgate/rolloutgate/internal/source"
+)
+
+type workWire struct {
+	source.Header
+	// Meta takes the place of the Header's metadata, whose annotations would lose all trace of overrides.
+	Meta struct {
+		source.Metadata
+		Overridden overrideMarks `json:"annotations,omitempty"`
+	} `json:"metadata"`
+	Spec struct {
+		SuspendDispatching bool `json:"suspendDispatching,omitempty"`
+		Workload           struct {
+			Manifests []*manifest `json:"manifests,omitempty"`
+		} `json:"workload,omitzero"`
+	} `json:"spec,omitzero"`
+	Status struct {
+		Conditions       source.Conditions `json:"conditions,omitempty"`
+		ManifestStatuses []reflection      `json:"manifestStatuses,omitempty"`
+	} `json:"status,omitzero"`
+}
+
+func (w *workWire) Head() *source.Header {
+	w.Metadata = w.Meta.Metadata
+	return &w.Header
+}
+
+// reflection is what Karmada last read from the member's object.
+type reflection struct {
+	Identifier struct {
+		Ordinal int `json:"ordinal"`
+	} `json:"identifier"`
+	Health string        `json:"health,omitempty"`
+	Status health.Status `json:"status,omitempty"`
+}
+
+// work is one template as one member should run it, and what the member has said of it.
+type work struct {
+	bindingID, cluster, templateUID string
+	// carries is the template generation in the manifest, and reflected the one read back from the member. Either may be "".
+	carries, reflected string
+	// replicas is the manifest's count if only the scheduler can have set it, or else -1.
+	replicas  int64
+	suspended bool
+	applied   source.Condition
+
+	resource fleet.Resource
+	// ref names the resource in messages.
+	ref string
+	// observedGeneration goes with resource.Generation.
+	observedGeneration int64
+	// seen means that Karmada has read the object in the member.
+	seen bool
+	// unhealthy is empty if the member's object is healthy, whichever revision it is.
+	unhealthy string
+	// failure is the zero value unless resource.Health is Failed.
+	failure fleet.Failure
+}
+
+func (w *work) Key() source.Key { return source.Key{Scope: w.bindingID, Slot: w.cluster} }
+
+func (w *workWire) Trim() source.Object {
+	meta := &w.Meta.Metadata
+	m, read := w.redact()
+	id := takeBindingID(meta)
+	cluster, inExecutionSpace := strings.CutPrefix(meta.Namespace, executionSpacePrefix)
+	if id == "" || !inExecutionSpace || meta.Deleting() {
+		return nil
+	}
+	trimmed := &work{bindingID: id, cluster: cluster}
+	if m == nil {
+		// It keeps its place, so that a Work that is malformed can say so.
+		return trimmed
+	}
+	trimmed.templateUID, trimmed.carries = m.templateUID, m.Annotations[annotationTemplateGeneration]
+	trimmed.suspended = w.Spec.SuspendDispatching || w.Status.Conditions.Get("Dispatching").False()
+	trimmed.applied = w.Status.Conditions.Get("Applied")
+	if replicas, ok := m.Replicas(); ok && !bool(w.Meta.Overridden) {
+		trimmed.replicas = replicas
+	} else {
+		trimmed.replicas = -1
+	}
+	trimmed.judge(&m.Manifest, read)
+	return trimmed
+}
+
+// redact returns the manifest and its reflection, and drops all else from the receiver.
+// A binding's Work has exactly one manifest.
+func (w *workWire) redact() (m *manifest, read reflection) {
+	manifests, status := &w.Spec.Workload.Manifests, &w.Status
+	at := slices.IndexFunc(status.ManifestStatuses, func(r reflection) bool { return r.Identifier.Ordinal == 0 })
+	if len(*manifests) == 0 || (*manifests)[0] == nil {
+		*manifests, status.Conditions, status.ManifestStatuses = nil, nil, nil
+		return nil, read
+	}
+	*manifests, m = (*manifests)[:1], (*manifests)[0]
+	if at >= 0 {
+		read = status.ManifestStatuses[at]
+	}
+	if m.isSecret() {
+		// A customization can reflect a Secret's data, and the member's refusal can quote it.
+		read.Status = nil
+		for i := range status.Conditions {
+			status.Conditions[i].Message = ""
+		}
+	}
+	if len(read.Status) == 0 {
+		read.Status = nil
+	}
+	if status.ManifestStatuses = nil; at >= 0 {
+		status.ManifestStatuses = []reflection{read}
+	}
+	return m, read
+}
+
+// judge reads the reflected status. Karmada's Healthy is needed but is not enough:
+// it counts an old pod as available, and takes a Flux object's Ready at any generation.
+func (w *work) judge(m *health.Manifest, read reflection) {
+	if generation, _ := read.Status["resourceTemplateGeneration"].(int64); generation > 0 {
+		w.reflected = strconv.FormatInt(generation, 10)
+	}
+	generation, _ := read.Status["generation"].(int64)
+	resource, result := health.Object{Manifest: m, Generation: generation, Status: read.Status, Partial: true}.Resource()
+	w.resource, w.ref, w.seen = resource, m.Ref(), read.Health != ""
+	w.observedGeneration = observedGeneration(read.Status, generation)
+
+	ready := result.Health == fleet.HealthReady
+	switch {
+	case result.Health == fleet.HealthFailed:
+		w.failure = fleet.Failure{Reason: result.Reason, Message: result.Message, Resource: w.ref}
+		w.unhealthy = w.ref + ": " + result.Message
+	case !w.applied.True():
+		w.unhealthy = w.ref + " is not applied"
+	case !w.seen:
+		w.unhealthy = "Karmada has not read " + w.ref + " back from the member"
+	case !ready && health.HasRule(m.APIVersion, m.Kind):
+		w.unhealthy = w.ref + ": " + result.Message
+	case read.Health != "Healthy":
+		w.unhealthy = "Karmada reports the health of " + w.ref + " as " + read.Health
+	}
+	if ready && w.unhealthy != "" {
+		w.resource.Health = fleet.HealthProgressing
+	}
+}
+
+// observedGeneration falls back on the Ready condition's, for a HelmChart, and then on the
+// generation itself, for a StatefulSet: there Karmada's Healthy has made the comparison.
+func observedGeneration(status health.Status, generation int64) int64 {
+	if observed, ok := status["observedGeneration"].(int64); ok {
+		return observed
+	}
+	conditions, _ := status["conditions"].([]any)
+	for _, item := range conditions {
+		condition, _ := item.(map[string]any)
+		if observed, ok := condition["observedGeneration"].(int64); ok && condition["type"] == "Ready" {
+			return observed
+		}
+	}
+	return generation
+}
+
+// applyFailure is the member's refusal.
+func (w *work) applyFailure() fleet.Failure {
+	return fleet.Failure{
+		Reason:   cmp.Or(w.applied.Reason, "AppliedFailed"),
+		Message:  cmp.Or(w.applied.Message, "see the Applied condition of its Work in namespace "+executionSpacePrefix+w.cluster),
+		Resource: w.ref,
+	}
+}
