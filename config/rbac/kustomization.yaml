@@ -4,3 +4,4 @@ resources:
 - controller.yaml
 - users.yaml
 - kubefleet.yaml
+- karmada.yaml
