@@ -1,0 +1,44 @@
+package wait
+
+import (
+	"k8s.io/apimachinery/pkg/api/meta"
+	"k8s.io/apimachinery/pkg/types"
+	"sigs.k8s.io/controller-runtime/pkg/event"
+	"sigs.k8s.io/controller-runtime/pkg/predicate"
+
+	"github.com/rolloutgate/rolloutgate/api/v1alpha1"
+)
+
+// VerdictChanged passes every event after which Read may give another Outcome or Reason for some Target.
+// It drops the many updates that only report progress. It lets objects of other kinds through.
+func VerdictChanged() predicate.Predicate {
+	return predicate.Funcs{UpdateFunc: func(e event.UpdateEvent) bool {
+		before, wasGate := e.ObjectOld.(*v1alpha1.RolloutGate)
+		after, isGate := e.ObjectNew.(*v1alpha1.RolloutGate)
+		return !wasGate || !isGate || essenceOf(before) != essenceOf(after)
+	}}
+}
+
+// essence is all that Read's Outcome and Reason depend on.
+type essence struct {
+	uid               types.UID
+	deleting, current bool
+	phase             v1alpha1.Phase
+	reason, passed    string
+	judged            Target
+}
+
+func essenceOf(gate *v1alpha1.RolloutGate) essence {
+	status := &gate.Status
+	e := essence{
+		uid: gate.UID, deleting: gate.DeletionTimestamp != nil, current: current(gate),
+		phase: status.Phase, passed: status.PassedRevision,
+	}
+	if condition := meta.FindStatusCondition(status.Conditions, v1alpha1.ConditionPassed); condition != nil {
+		e.reason = condition.Reason
+	}
+	if a := status.Attempt; a != nil {
+		e.judged = Target{Revision: a.Revision, SourceUID: types.UID(a.SourceUID), UpdateRun: a.UpdateRun, UpdateRunUID: types.UID(a.UpdateRunUID)}
+	}
+	return e
+}

@@ -1,0 +1,131 @@
+package wait
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/api/meta"
+	"k8s.io/apimachinery/pkg/runtime"
+	utilwait "k8s.io/apimachinery/pkg/util/wait"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/rolloutgate/rolloutgate/api/v1alpha1"
+)
+
+const (
+	// renewal bounds each watch, so that a connection that died in silence delays a verdict no longer.
+	renewal = time.Minute
+	// retryPause is the least time between two watches.
+	retryPause = 500 * time.Millisecond
+)
+
+// Until blocks until a gate has decided on a target, and returns that Verdict. A failed gate is no error.
+// If the gate judges the target and then moves on to another release, the Verdict is Failed, for
+// v1alpha1.ReasonSuperseded. If it moved on before the call, it never decides: give ctx a deadline.
+//
+// The gate may be created, deleted and created again meanwhile, and the API server may go away.
+// The error wraps ctx.Err() if ctx ended, and the Verdict then says what the gate was waiting for.
+// Any other error means that c cannot get and watch the gate, or that the arguments are incomplete.
+func Until(ctx context.Context, c client.WithWatch, gate client.ObjectKey, target Target) (Verdict, error) {
+	w := &waiter{client: c, key: gate, target: target, verdict: notJudged("the gate has not been read yet")}
+	if target.Revision == "" || gate.Namespace == "" || gate.Name == "" {
+		return w.verdict, errors.New("waiting for a gate needs its namespace, its name and a target with a revision")
+	}
+	var trouble error
+	for {
+		err := w.follow(ctx)
+		switch {
+		case w.verdict.Outcome != Undecided:
+			return w.verdict, nil
+		// An API server that is starting up refuses requests for a moment, so only a first refusal is final.
+		case refused(err) && !w.worked:
+			return w.verdict, fmt.Errorf("waiting for gate %s: %w", gate, err)
+		case ctx.Err() == nil:
+			trouble = err
+		case w.reading:
+			trouble = nil
+		}
+		select {
+		case <-ctx.Done():
+			return w.verdict, errors.Join(fmt.Errorf("waiting for gate %s: %w", gate, ctx.Err()), trouble)
+		case <-time.After(utilwait.Jitter(retryPause, 1)):
+		}
+	}
+}
+
+type waiter struct {
+	client client.WithWatch
+	key    client.ObjectKey
+	target Target
+
+	verdict Verdict
+	// judged is set once the gate has judged the target.
+	judged bool
+	// worked is set once any watch has read the gate, and reading once the latest has.
+	worked, reading bool
+}
+
+// follow reads the gate after each event of one watch, until that ends or the gate decides.
+// Events only prompt a read, since they may lag behind a pass that has been withdrawn.
+func (w *waiter) follow(ctx context.Context) error {
+	ctx, cancel := context.WithTimeout(ctx, renewal)
+	defer cancel()
+	w.reading = false
+	events, err := w.client.Watch(ctx, &v1alpha1.RolloutGateList{},
+		client.InNamespace(w.key.Namespace), client.MatchingFields{"metadata.name": w.key.Name})
+	if err != nil {
+		return err
+	}
+	defer events.Stop()
+	for {
+		if err := w.read(ctx); err != nil || w.verdict.Outcome != Undecided {
+			return err
+		}
+		select {
+		case <-ctx.Done():
+			return nil
+		case event, open := <-events.ResultChan():
+			if !open {
+				return nil
+			}
+			if gate, ok := event.Object.(*v1alpha1.RolloutGate); ok && gate.Name == w.key.Name {
+				w.judged = w.judged || Read(gate, w.target).Reason != ReasonNotJudged
+			}
+		}
+	}
+}
+
+func (w *waiter) read(ctx context.Context) error {
+	gate := &v1alpha1.RolloutGate{}
+	if err := w.client.Get(ctx, w.key, gate); apierrors.IsNotFound(err) {
+		gate = nil
+	} else if err != nil {
+		return err
+	}
+	w.worked, w.reading = true, true
+	w.verdict = Read(gate, w.target)
+	if w.verdict.Reason != ReasonNotJudged {
+		w.judged = true
+	} else if w.judged && movedOn(gate, w.target) {
+		w.verdict.Outcome, w.verdict.Reason = Failed, v1alpha1.ReasonSuperseded
+	}
+	return nil
+}
+
+// movedOn says whether the gate judges another release. One that cannot see its source judges none.
+func movedOn(gate *v1alpha1.RolloutGate, target Target) bool {
+	if gate == nil || gate.DeletionTimestamp != nil || !current(gate) {
+		return false
+	}
+	a := gate.Status.Attempt
+	return a != nil && a.Revision != "" && (a.Revision != target.Revision || a.SourceUID != "" && target.difference(a) != "")
+}
+
+// refused says whether trying again is of no use.
+func refused(err error) bool {
+	return apierrors.IsForbidden(err) || apierrors.IsUnauthorized(err) || apierrors.IsNotFound(err) ||
+		meta.IsNoMatchError(err) || runtime.IsNotRegisteredError(err)
+}
