@@ -1,0 +1,169 @@
+// Package kubefleet_test runs the controller on a real API server, with only its shipped RBAC,
+// over rollouts that real KubeFleet made.
+package kubefleet_test
+
+import (
+	"context"
+	"fmt"
+	"net/http"
+	"os"
+	"slices"
+	"sync"
+	"testing"
+	"time"
+
+	. "github.com/onsi/gomega"
+	"k8s.io/client-go/rest"
+	clocktesting "k8s.io/utils/clock/testing"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/rolloutgate/rolloutgate/api/v1alpha1"
+	"github.com/rolloutgate/rolloutgate/internal/manager"
+	"github.com/rolloutgate/rolloutgate/internal/sandbox/playback"
+	"github.com/rolloutgate/rolloutgate/internal/sandbox/standin"
+	"github.com/rolloutgate/rolloutgate/test/recordings"
+	"github.com/rolloutgate/rolloutgate/test/testenv"
+)
+
+var env *testenv.Env
+
+func TestMain(m *testing.M) {
+	os.Exit(testenv.Main(m, &env, testenv.Options{Kinds: standin.KubeFleet()}))
+}
+
+// Lines of the recording a-external-staged-run.
+const (
+	onIndex0        = 84  // and the hub's Deployment has been edited
+	canaryRolling   = 110 // index 1 is applied on member-1, and not available
+	canaryReady     = 119
+	secondReady     = 146
+	lastOneRolling  = 159
+	lastOneReady    = 163
+	goodRun, badRun = "a-external-staged-run.jsonl", "b-bad-canary-rollback.jsonl"
+)
+
+// web is the source of most gates here. The recordings leave out heartbeats.
+const web = "source: {kubefleet: {name: web, heartbeatTimeout: 24h}}"
+
+// scene is a recorded fleet, a namespace for gates, and a clock that only the test moves.
+type scene struct {
+	*WithT
+	t         *testing.T
+	namespace string
+	player    *playback.Player
+	clock     *clocktesting.FakeClock
+	config    *rest.Config
+	wire      *wire
+}
+
+func newScene(t *testing.T, recording string, line int) *scene {
+	s := &scene{
+		WithT: NewWithT(t), t: t, namespace: env.NewNamespace(t), config: rest.CopyConfig(env.ShippedRBAC(t)), wire: &wire{},
+		clock: clocktesting.NewFakeClock(time.Date(2026, time.March, 2, 7, 0, 0, 0, time.UTC)), // a Monday
+	}
+	s.SetDefaultEventuallyTimeout(2 * time.Minute)
+	s.SetDefaultEventuallyPollingInterval(50 * time.Millisecond)
+	s.config.Wrap(s.wire.wrap)
+
+	var err error
+	s.player, err = playback.New(t.Context(), env.Config, recordings.Events(recordings.KubeFleet, recording))
+	s.Expect(err).NotTo(HaveOccurred())
+	s.player.Now = s.clock.Now
+	t.Cleanup(func() {
+		s.Expect(env.Client.DeleteAllOf(context.Background(), &v1alpha1.RolloutGate{}, client.InNamespace(s.namespace))).To(Succeed())
+		s.Expect(s.player.Clear(context.Background())).To(Succeed())
+	})
+	s.playTo(line)
+	return s
+}
+
+func (s *scene) run(options manager.Options) (stop func()) {
+	options.Clock = s.clock
+	return testenv.RunManager(s.t, s.config, options)
+}
+
+func (s *scene) playTo(line int) {
+	s.t.Helper()
+	s.Expect(s.player.PlayTo(s.t.Context(), line)).To(Succeed())
+}
+
+func (s *scene) apply(name, spec string) {
+	s.t.Helper()
+	gate := fmt.Sprintf("{apiVersion: rolloutgate.dev/v1alpha1, kind: RolloutGate, metadata: {name: %s}, spec: {%s}}", name, spec)
+	env.Kubectl().WithStdin("---\n"+gate).Must(s.t, "apply", "-n", s.namespace, "-f", "-")
+}
+
+func (s *scene) wait(name, condition, timeout string) *testenv.Process {
+	return env.Kubectl().Start(s.t, "wait", "-n", s.namespace, "rg/"+name, "--for=condition="+condition, "--timeout="+timeout)
+}
+
+func (s *scene) gate(name string) *v1alpha1.RolloutGate {
+	gate := &v1alpha1.RolloutGate{}
+	s.Expect(env.Client.Get(s.t.Context(), client.ObjectKey{Namespace: s.namespace, Name: name}, gate)).To(Succeed())
+	return gate
+}
+
+// verdict gives "Phase revision ready/total Reason: message" for the gate's current generation.
+func (s *scene) verdict(name string) string {
+	gate := s.gate(name)
+	status := gate.Status
+	if status.ObservedGeneration != gate.Generation {
+		return "not judged yet"
+	}
+	return fmt.Sprintf("%s %s %s %s: %s", status.Phase, status.Revision, status.Progress, status.Conditions[0].Reason, status.Conditions[0].Message)
+}
+
+func (s *scene) becomes(name, pattern string) {
+	s.t.Helper()
+	s.Eventually(s.verdict).WithArguments(name).Should(MatchRegexp(pattern))
+}
+
+// watchFor moves the clock a minute at a time, letting the controller record each, so that none is a gap.
+func (s *scene) watchFor(name string, minutes int) {
+	s.t.Helper()
+	for range minutes {
+		s.clock.Step(time.Minute)
+		s.Eventually(func() bool {
+			at := s.gate(name).Status.Attempt.WatchedAt
+			return at == nil || at.Time.Equal(s.clock.Now())
+		}).Should(BeTrue())
+	}
+}
+
+// wire sits between the controller and the API server. It logs requests, and fails those that the test picks.
+type wire struct {
+	mu       sync.Mutex
+	requests []string
+	fault    func(*http.Request) error
+}
+
+type roundTripper func(*http.Request) (*http.Response, error)
+
+func (f roundTripper) RoundTrip(r *http.Request) (*http.Response, error) { return f(r) }
+
+func (w *wire) wrap(next http.RoundTripper) http.RoundTripper {
+	return roundTripper(func(r *http.Request) (*http.Response, error) {
+		w.mu.Lock()
+		w.requests = append(w.requests, r.Method+" "+r.URL.RequestURI())
+		fault := w.fault
+		w.mu.Unlock()
+		if fault != nil {
+			if err := fault(r); err != nil {
+				return nil, err
+			}
+		}
+		return next.RoundTrip(r)
+	})
+}
+
+func (w *wire) setFault(fault func(*http.Request) error) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.fault = fault
+}
+
+func (w *wire) log() []string {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	return slices.Clone(w.requests)
+}
