@@ -18,6 +18,7 @@ type findings struct {
 	blocker Problem
 
 	awaitingChange bool
+	unsettled      bool
 	superseded     string
 	// released means that a judged cluster has left Pending.
 	released   bool
@@ -46,6 +47,7 @@ func (a *assessment) conclude(observed *Observation) *findings {
 	all := a.totals.all
 	f := &findings{
 		superseded: observed.Superseded,
+		unsettled:  observed.Unsettled,
 		released:   a.totals.released > 0,
 		clusterSet: a.clusterSet,
 		assessment: a,

@@ -44,7 +44,7 @@ func (j *Judge) Faults() []Fault {
 func (j *Judge) Evaluate(previous *v1alpha1.RolloutGateStatus, observed Observation, now time.Time) Verdict {
 	// Status stores microseconds, and a verdict must not depend on whether its predecessor was stored.
 	now = now.UTC().Truncate(time.Microsecond)
-	observed = j.admit(observed)
+	observed = j.admit(observed, previous.Attempt)
 	attempt := j.attemptFor(previous.Attempt, &observed, now)
 
 	found := j.find(&observed, attempt, now)
@@ -58,17 +58,20 @@ func (j *Judge) Evaluate(previous *v1alpha1.RolloutGateStatus, observed Observat
 }
 
 // admit discards what must not be judged, and closes the holes that a careless source could leave.
-func (j *Judge) admit(observed Observation) Observation {
+func (j *Judge) admit(observed Observation, previous *v1alpha1.Attempt) Observation {
 	if len(j.rules.faults) > 0 {
 		observed.Problem = Problem{Reason: v1alpha1.ReasonInvalidSpec, Message: describeFaults(j.rules.faults)}
 	}
 	if observed.Problem.blind() {
 		observed = Observation{Problem: observed.Problem}
 	}
+	if observed.Unsettled && previous != nil {
+		observed.Revision = previous.Revision
+	}
 	if j.spec.Revision != "" {
 		observed.Revision = j.spec.Revision
 	}
-	if observed.Revision == "" && observed.Problem.Reason == "" {
+	if (observed.Revision == "" || observed.Unsettled) && observed.Problem.Reason == "" {
 		observed.Problem = Problem{Reason: v1alpha1.ReasonSourceNotReady, Message: "the source has no revision to judge yet"}
 	}
 	return observed
@@ -126,7 +129,7 @@ type Outcome struct {
 // Explain lists the results that Evaluate would reach for the same arguments.
 func (j *Judge) Explain(previous *v1alpha1.RolloutGateStatus, observed Observation, now time.Time) Evidence {
 	now = now.UTC().Truncate(time.Microsecond)
-	observed = j.admit(observed)
+	observed = j.admit(observed, previous.Attempt)
 	if observed.Problem.blind() {
 		return Evidence{}
 	}

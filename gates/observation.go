@@ -19,6 +19,9 @@ type Observation struct {
 
 	// Problem, unless it is the zero value, keeps the checks from holding.
 	Problem Problem
+	// Unsettled means that the source can name no revision for now, and Problem says why.
+	// The attempt in progress keeps its revision and any final failure, and its timers stop.
+	Unsettled bool
 	// Superseded, unless it is empty, says why the pinned revision can no longer arrive.
 	Superseded string
 	// Target lists the resources of Revision, for spec.expect.
@@ -61,6 +64,10 @@ type Cluster struct {
 	// LabelsUnknown means that the platform's cluster object is missing. Such a cluster matches
 	// every selector and is never optional, so that it cannot drop out of a gate unseen.
 	LabelsUnknown bool
+	// NeverOptional means that the cluster is unreachable through a fault of configuration, not an outage.
+	NeverOptional bool
+	// ReleaseUnknown means that an unreachable cluster may as well be Pending, so it starts no clock.
+	ReleaseUnknown bool
 
 	Notes   Notes
 	Samples []Sample

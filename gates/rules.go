@@ -98,6 +98,7 @@ func compileRules(spec *v1alpha1.RolloutGateSpec) *rules {
 	}
 	r.selection = compileSelection(spec.Clusters, r.fault)
 	r.windows = compileWindows(spec.Windows, r.fault)
+	checkMembers(spec.Members, r.fault)
 	return r
 }
 

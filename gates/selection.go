@@ -65,7 +65,7 @@ func (s *selection) selects(c *Cluster) bool {
 }
 
 func (s *selection) leavesOut(c *Cluster) bool {
-	return !c.Reachable && !c.LabelsUnknown && s.optional.Matches(labels.Set(c.Labels))
+	return !c.Reachable && !c.LabelsUnknown && !c.NeverOptional && s.optional.Matches(labels.Set(c.Labels))
 }
 
 func (s *selection) groupOf(c *Cluster) group {

@@ -62,7 +62,7 @@ func (j *Judge) report(previous *v1alpha1.RolloutGateStatus, a *v1alpha1.Attempt
 	status := v1alpha1.RolloutGateStatus{
 		ObservedGeneration: j.generation,
 		Phase:              d.phase,
-		Source:             clean(j.spec.Source.String(), maxMessage),
+		Source:             clean(describeSource(j.spec), maxMessage),
 		Revision:           a.Revision,
 		LastPassedRevision: previous.LastPassedRevision,
 		Attempt:            a,

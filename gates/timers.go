@@ -53,7 +53,7 @@ func (t *timers) advance(f *findings) {
 func (t *timers) run(f *findings) *v1alpha1.Failure {
 	a := t.attempt
 	a.AwaitingChange = f.awaitingChange
-	if f.awaitingChange {
+	if f.awaitingChange || f.unsettled {
 		a.ReleasedAt = nil
 	} else if f.released {
 		t.start(&a.ReleasedAt)

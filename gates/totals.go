@@ -49,7 +49,7 @@ func (t *totals) count(e *entry, n int) {
 		delete(t.groups, g)
 	}
 
-	if !e.observed.Pending {
+	if !e.observed.Pending && !e.observed.ReleaseUnknown {
 		t.released += n
 	}
 	if e.view.Phase == fleet.PhaseUnreachable {

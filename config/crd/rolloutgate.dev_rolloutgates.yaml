@@ -344,6 +344,243 @@ spec:
                 - message: must be a duration such as 90s, 20m or 48h, of at most
                     8760h
                   rule: duration(self) <= duration('8760h')
+              members:
+                description: |-
+                  Reads live objects from the member clusters themselves. With a source, a cluster needs both views
+                  to be good. Without one, the members are the fleet.
+                properties:
+                  clusterProfileSelector:
+                    description: |-
+                      Selects ClusterProfiles in the gate's namespace, one for each cluster. The operator must allow that
+                      namespace and configure an access provider.
+                    properties:
+                      matchExpressions:
+                        description: Requirements that must all hold.
+                        items:
+                          description: LabelRequirement relates a label to a set of
+                            values.
+                          properties:
+                            key:
+                              description: The label's key.
+                              maxLength: 317
+                              minLength: 1
+                              type: string
+                            operator:
+                              description: In, NotIn, Exists or DoesNotExist.
+                              enum:
+                              - In
+                              - NotIn
+                              - Exists
+                              - DoesNotExist
+                              type: string
+                            values:
+                              description: The values for In and NotIn.
+                              items:
+                                maxLength: 63
+                                type: string
+                              maxItems: 256
+                              type: array
+                              x-kubernetes-list-type: atomic
+                          required:
+                          - key
+                          - operator
+                          type: object
+                        maxItems: 32
+                        type: array
+                        x-kubernetes-list-type: atomic
+                      matchLabels:
+                        additionalProperties:
+                          description: LabelValue is the value of a label.
+                          maxLength: 63
+                          type: string
+                        description: Labels that must all be present with these values.
+                        maxProperties: 32
+                        type: object
+                        x-kubernetes-validations:
+                        - message: a key may have at most 317 characters
+                          rule: self.all(k, size(k) <= 317)
+                    type: object
+                    x-kubernetes-map-type: atomic
+                  resources:
+                    description: What to watch in each cluster. Every entry must match
+                      at least one object, and at most 100.
+                    items:
+                      description: MemberResource names objects in a member cluster.
+                      properties:
+                        apiVersion:
+                          description: The API group and version, such as apps/v1.
+                          maxLength: 317
+                          pattern: ^([a-z0-9]([-.a-z0-9]*[a-z0-9])?/)?[a-z][a-z0-9]*$
+                          type: string
+                        kind:
+                          description: The kind, such as Deployment. It cannot be
+                            Secret.
+                          maxLength: 63
+                          pattern: ^[A-Z][A-Za-z0-9]*$
+                          type: string
+                        name:
+                          description: The object's name.
+                          maxLength: 253
+                          pattern: ^[A-Za-z0-9]([-._:A-Za-z0-9]*[A-Za-z0-9])?$
+                          type: string
+                        namespace:
+                          description: The namespace in the member cluster. Leave
+                            it out for a cluster-scoped kind, or to look in all namespaces.
+                          maxLength: 63
+                          pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                          type: string
+                        selector:
+                          description: Selects objects by their labels, in place of
+                            name.
+                          properties:
+                            matchExpressions:
+                              description: Requirements that must all hold.
+                              items:
+                                description: LabelRequirement relates a label to a
+                                  set of values.
+                                properties:
+                                  key:
+                                    description: The label's key.
+                                    maxLength: 317
+                                    minLength: 1
+                                    type: string
+                                  operator:
+                                    description: In, NotIn, Exists or DoesNotExist.
+                                    enum:
+                                    - In
+                                    - NotIn
+                                    - Exists
+                                    - DoesNotExist
+                                    type: string
+                                  values:
+                                    description: The values for In and NotIn.
+                                    items:
+                                      maxLength: 63
+                                      type: string
+                                    maxItems: 256
+                                    type: array
+                                    x-kubernetes-list-type: atomic
+                                required:
+                                - key
+                                - operator
+                                type: object
+                              maxItems: 32
+                              type: array
+                              x-kubernetes-list-type: atomic
+                            matchLabels:
+                              additionalProperties:
+                                description: LabelValue is the value of a label.
+                                maxLength: 63
+                                type: string
+                              description: Labels that must all be present with these
+                                values.
+                              maxProperties: 32
+                              type: object
+                              x-kubernetes-validations:
+                              - message: a key may have at most 317 characters
+                                rule: self.all(k, size(k) <= 317)
+                          type: object
+                          x-kubernetes-map-type: atomic
+                      required:
+                      - apiVersion
+                      - kind
+                      type: object
+                      x-kubernetes-validations:
+                      - message: set either name or selector
+                        rule: has(self.name) != has(self.selector)
+                      - message: Secrets cannot be watched
+                        rule: self.kind != 'Secret' || self.apiVersion.contains('/')
+                    maxItems: 16
+                    minItems: 1
+                    type: array
+                    x-kubernetes-list-type: atomic
+                  revisionAnnotation:
+                    description: 'For a gate without a source: the annotation whose
+                      value, on every watched object, is the revision.'
+                    maxLength: 317
+                    minLength: 1
+                    type: string
+                  revisionLabel:
+                    description: 'For a gate without a source: the label whose value,
+                      on every watched object, is the revision.'
+                    maxLength: 317
+                    minLength: 1
+                    type: string
+                  secretKey:
+                    description: The key that holds the kubeconfig. The default is
+                      the first of value, value.yaml, kubeconfig and Config that a
+                      Secret has.
+                    maxLength: 253
+                    pattern: ^[-._a-zA-Z0-9]+$
+                    type: string
+                  secretSelector:
+                    description: |-
+                      Selects kubeconfig Secrets in the gate's namespace, one for each cluster. A cluster's name is the Secret's
+                      annotation rolloutgate.dev/cluster-name, else its label cluster.x-k8s.io/cluster-name or
+                      x-k8s.io/cluster-profile, else its name without a final "-kubeconfig".
+                    properties:
+                      matchExpressions:
+                        description: Requirements that must all hold.
+                        items:
+                          description: LabelRequirement relates a label to a set of
+                            values.
+                          properties:
+                            key:
+                              description: The label's key.
+                              maxLength: 317
+                              minLength: 1
+                              type: string
+                            operator:
+                              description: In, NotIn, Exists or DoesNotExist.
+                              enum:
+                              - In
+                              - NotIn
+                              - Exists
+                              - DoesNotExist
+                              type: string
+                            values:
+                              description: The values for In and NotIn.
+                              items:
+                                maxLength: 63
+                                type: string
+                              maxItems: 256
+                              type: array
+                              x-kubernetes-list-type: atomic
+                          required:
+                          - key
+                          - operator
+                          type: object
+                        maxItems: 32
+                        type: array
+                        x-kubernetes-list-type: atomic
+                      matchLabels:
+                        additionalProperties:
+                          description: LabelValue is the value of a label.
+                          maxLength: 63
+                          type: string
+                        description: Labels that must all be present with these values.
+                        maxProperties: 32
+                        type: object
+                        x-kubernetes-validations:
+                        - message: a key may have at most 317 characters
+                          rule: self.all(k, size(k) <= 317)
+                    type: object
+                    x-kubernetes-map-type: atomic
+                    x-kubernetes-validations:
+                    - message: an empty selector would read every Secret; name a label
+                      rule: has(self.matchLabels) && size(self.matchLabels) > 0 ||
+                        has(self.matchExpressions) && size(self.matchExpressions)
+                        > 0
+                required:
+                - resources
+                type: object
+                x-kubernetes-validations:
+                - message: set secretSelector or clusterProfileSelector, not both
+                  rule: '!(has(self.secretSelector) && has(self.clusterProfileSelector))'
+                - message: secretKey needs secretSelector
+                  rule: '!has(self.secretKey) || has(self.secretSelector)'
+                - message: set revisionLabel or revisionAnnotation, not both
+                  rule: '!(has(self.revisionLabel) && has(self.revisionAnnotation))'
               metrics:
                 description: |-
                   PromQL queries whose results expressions read as cluster.metrics.NAME. Reading one that has
@@ -660,8 +897,19 @@ spec:
                 x-kubernetes-list-type: atomic
             type: object
             x-kubernetes-validations:
-            - message: name what to judge in source
-              rule: has(self.source)
+            - message: name what to judge in source or members
+              rule: has(self.source) || has(self.members)
+            - message: without a source, members needs secretSelector or clusterProfileSelector
+              rule: has(self.source) || !has(self.members) || has(self.members.secretSelector)
+                || has(self.members.clusterProfileSelector)
+            - message: without a source, set members.revisionLabel, members.revisionAnnotation
+                or expect
+              rule: has(self.source) || !has(self.members) || has(self.expect) ||
+                has(self.members.revisionLabel) || has(self.members.revisionAnnotation)
+            - message: the source gives the revision; remove members.revisionLabel
+                and members.revisionAnnotation
+              rule: '!has(self.source) || !has(self.members) || !has(self.members.revisionLabel)
+                && !has(self.members.revisionAnnotation)'
             - fieldPath: .timeout
               message: timeout must be longer than soak, and than 0s
               rule: '!has(self.timeout) || duration(self.timeout) > (has(self.soak)

@@ -5,3 +5,4 @@ resources:
 - users.yaml
 - kubefleet.yaml
 - karmada.yaml
+- members.yaml

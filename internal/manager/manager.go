@@ -25,6 +25,7 @@ import (
 	"github.com/rolloutgate/rolloutgate/api/v1alpha1"
 	"github.com/rolloutgate/rolloutgate/internal/controller"
 	"github.com/rolloutgate/rolloutgate/internal/source"
+	"github.com/rolloutgate/rolloutgate/internal/source/members"
 	"github.com/rolloutgate/rolloutgate/internal/source/platforms"
 	"github.com/rolloutgate/rolloutgate/internal/source/prometheus"
 	"github.com/rolloutgate/rolloutgate/internal/source/watch"
@@ -144,7 +145,11 @@ func newFeeds(ctx context.Context, config *rest.Config, store *source.Store, opt
 	if err != nil {
 		return nil, err
 	}
-	return []source.Feed{watch.NewFeed(ctx, store, options.Watch), samples}, nil
+	live, err := members.NewFeed(ctx, store, config, options.sourceFor, options.Members)
+	if err != nil {
+		return nil, err
+	}
+	return []source.Feed{watch.NewFeed(ctx, store, options.Watch), live, samples}, nil
 }
 
 func (o *Options) sourceFor(gate *v1alpha1.RolloutGate) source.Source {

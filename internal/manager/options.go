@@ -12,6 +12,7 @@ import (
 	"k8s.io/utils/clock"
 
 	"github.com/rolloutgate/rolloutgate/internal/namespaces"
+	"github.com/rolloutgate/rolloutgate/internal/source/members"
 	"github.com/rolloutgate/rolloutgate/internal/source/platforms"
 	"github.com/rolloutgate/rolloutgate/internal/source/watch"
 )
@@ -26,6 +27,8 @@ type Options struct {
 	SourceKubeconfigs map[string]string
 	// MetricProvidersFile lists the servers that spec.metrics may query. Without it there are none.
 	MetricProvidersFile string
+	// Members says who may use ClusterProfiles, and through which access providers.
+	Members members.Options
 	// WatchLabelSelector confines this process to one shard of the gates.
 	WatchLabelSelector string
 	Workers            int
@@ -53,6 +56,10 @@ func (o *Options) AddFlags(flags *pflag.FlagSet) {
 		"PLATFORM=PATH: read that platform from the API server in this kubeconfig, as in karmada=/etc/karmada/kubeconfig. Repeatable.")
 	flags.StringVar(&o.MetricProvidersFile, "metric-providers-file", "",
 		"A YAML file of the Prometheus servers that spec.metrics may query, each with its namespaces. It is read at start.")
+	flags.StringVar(&o.Members.ProviderFile, "clusterprofile-provider-file", "",
+		"A JSON file of the access providers through which spec.members reaches ClusterProfiles. It is read at start.")
+	flags.Var(&o.Members.ProfileNamespaces, "clusterprofile-namespaces",
+		"Namespaces whose gates may use their ClusterProfiles, whose writers choose where a provider's token is sent: names separated by commas, or * for all.")
 	flags.StringVar(&o.WatchLabelSelector, "watch-label-selector", "",
 		"Judge only the gates whose labels match. Each selector is a shard with a lease of its own.")
 	flags.IntVar(&o.Workers, "workers", defaultWorkers, "How many gates are judged at once.")

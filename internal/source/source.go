@@ -12,6 +12,7 @@ import (
 
 	"github.com/rolloutgate/rolloutgate/api/v1alpha1"
 	"github.com/rolloutgate/rolloutgate/gates"
+	"github.com/rolloutgate/rolloutgate/internal/health"
 )
 
 // Source reads one platform for one generation of one gate. Its answers depend on nothing but
@@ -37,6 +38,22 @@ type Plan struct {
 	// Builder may be nil if there are no names. While successive plans' Builders are deeply equal,
 	// clusters are not built again, so it should hold plain data and no more than it needs.
 	Builder Builder
+	// Credentials are the platform's own way into its clusters, which spec.members uses unless it has a selector.
+	// They must depend on nothing of the gate but its namespace and spec.source.
+	Credentials []Credential
+}
+
+// Credential names a cluster's kubeconfig: a key of a Secret in the gate's namespace.
+// An empty Key means the default keys of spec.members.
+type Credential struct {
+	Cluster, Secret, Key string
+}
+
+// LiveJudge is a Builder that can judge some of a member's live objects better than the general rules do.
+type LiveJudge interface {
+	// JudgeLive follows Build for a member that is reachable. It may change the cluster and its list of resources.
+	// It returns the objects that it leaves to the general rules, and when its answer changes by time alone.
+	JudgeLive(r *Reader, cluster *gates.Cluster, live []health.Object, now time.Time) (rest []health.Object, until time.Time)
 }
 
 // Builder builds one cluster alone.

@@ -7,12 +7,13 @@ import (
 	"github.com/rolloutgate/rolloutgate/internal/source"
 	"github.com/rolloutgate/rolloutgate/internal/source/karmada"
 	"github.com/rolloutgate/rolloutgate/internal/source/kubefleet"
+	"github.com/rolloutgate/rolloutgate/internal/source/members"
 	"github.com/rolloutgate/rolloutgate/internal/source/prometheus"
 )
 
 // For returns the Source that reads a gate's fleet.
 func For(gate *v1alpha1.RolloutGate) source.Source {
-	return prometheus.Wrap(gate, platformOf(gate))
+	return prometheus.Wrap(gate, members.Wrap(gate, platformOf(gate)))
 }
 
 func platformOf(gate *v1alpha1.RolloutGate) source.Source {

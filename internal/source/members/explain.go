@@ -1,0 +1,74 @@
+package members
+
+import (
+	"crypto/x509"
+	"errors"
+	"fmt"
+	"net"
+	"net/http"
+	"strings"
+	"unicode"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+
+	"github.com/rolloutgate/rolloutgate/internal/source/watch"
+)
+
+// explainMember words a member's failure for a gate's status. Whoever writes a kubeconfig picks the server,
+// so of a reply it repeats only the status code. The words stay the same from one try to the next.
+func explainMember(err error, what resource) string {
+	if status, ok := errors.AsType[*apierrors.StatusError](err); ok {
+		switch code := int(status.ErrStatus.Code); code {
+		case http.StatusUnauthorized:
+			return "its API server rejects the credentials (401 Unauthorized), which need renewing"
+		case http.StatusForbidden:
+			return fmt.Sprintf("its API server forbids reading %s (403 Forbidden), so the credentials need list and watch on it", what)
+		default:
+			return fmt.Sprintf("its API server answers %d %s", code, http.StatusText(code))
+		}
+	}
+	if invalid, ok := errors.AsType[x509.CertificateInvalidError](err); ok && invalid.Reason == x509.Expired {
+		return "its API server's certificate has expired or is not valid yet"
+	}
+	if dns, ok := errors.AsType[*net.DNSError](err); ok {
+		return "its API server's name, " + brief(dns.Name) + ", cannot be resolved"
+	}
+	cause := watch.Brief(err)
+	if quote := strings.IndexByte(cause, '"'); quote >= 0 {
+		// Go's errors quote the bytes that they could not parse.
+		cause = strings.TrimSpace(cause[:quote])
+	}
+	return "its API server cannot be read: " + brief(cause)
+}
+
+// explainHub words a failure to read credentials from the hub.
+func explainHub(err error, kind, namespace string) string {
+	if _, ok := errors.AsType[*watch.NotServedError](err); ok {
+		return fmt.Sprintf("%s; install its CRD, or use members.secretSelector", err)
+	}
+	if _, ok := errors.AsType[limitError](err); ok {
+		return fmt.Sprintf("a gate may have at most %d members; narrow its selector of %ss", maxClusters, kind)
+	}
+	if apierrors.IsForbidden(err) {
+		return fmt.Sprintf("%ss in %s cannot be read: list and watch are forbidden; bind the ClusterRole rolloutgate-member-%ss in that namespace",
+			kind, namespace, strings.ToLower(kind))
+	}
+	return fmt.Sprintf("the watch on %ss in %s is broken, so the members are not known: %s; check the API server", kind, namespace, brief(watch.Brief(err)))
+}
+
+// brief cuts text that others wrote to one short line.
+func brief(text string) string {
+	count := 0
+	for i := range text {
+		if count++; count > maxForeignText {
+			text = text[:i] + "..."
+			break
+		}
+	}
+	return strings.Map(func(r rune) rune {
+		if unicode.IsPrint(r) {
+			return r
+		}
+		return ' '
+	}, text)
+}

@@ -1,0 +1,167 @@
+package members
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"fmt"
+	"slices"
+	"sync"
+	"time"
+
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/client-go/rest"
+	"k8s.io/klog/v2"
+
+	"github.com/rolloutgate/rolloutgate/api/v1alpha1"
+	"github.com/rolloutgate/rolloutgate/internal/namespaces"
+	"github.com/rolloutgate/rolloutgate/internal/source"
+	"github.com/rolloutgate/rolloutgate/internal/source/watch"
+)
+
+// Options configure a Feed. The zero value serves kubeconfig Secrets and refuses ClusterProfiles.
+type Options struct {
+	// ProviderFile names the JSON file of access providers for ClusterProfiles.
+	ProviderFile string
+	// ProfileNamespaces are those whose gates may use ClusterProfiles.
+	// Whoever writes a profile's status picks the server that receives a provider's token.
+	ProfileNamespaces namespaces.Set
+
+	// Timing is for members. By default a silent one is noticed within 20 seconds.
+	Timing watch.Timing
+	// FirstAnswer is how long a new gate's verdict waits for members that have neither answered nor failed.
+	FirstAnswer time.Duration
+	// Grace is how long the hub's watch on credentials may be broken before gates say so.
+	Grace time.Duration
+
+	// Tap, unless it is nil, is told of each change to the Store as watch.Options.Tap is. It must not use the Feed.
+	Tap func(kind *source.Kind, apiVersion string, item source.Item, raw []byte)
+}
+
+var hubTiming = watch.Timing{Renew: time.Minute, Patience: 30 * time.Second, MaxBackoff: 5 * time.Second}
+
+// Feed is the source.Feed for spec.members. A gate must be given to Need before it is evaluated.
+type Feed struct {
+	ctx       context.Context
+	store     *source.Store
+	hub       *watch.API
+	platform  func(*v1alpha1.RolloutGate) source.Source
+	providers providers
+	options   Options
+	running   sync.WaitGroup
+
+	// mu guards the rest, and all that it leads to. It is never held during I/O.
+	mu          sync.Mutex
+	gates       map[types.NamespacedName]*group
+	groups      map[string]*group
+	credentials pool[*credential]
+	connections map[string]*connection
+}
+
+var _ source.Feed = (*Feed)(nil)
+
+// NewFeed returns a Feed whose watches and connections end with ctx. It reads credentials from the hub.
+// Platform gives the Source of a gate's spec.source, for platforms that name the credentials themselves.
+func NewFeed(ctx context.Context, store *source.Store, hub *rest.Config, platform func(*v1alpha1.RolloutGate) source.Source, options Options) (*Feed, error) {
+	options.Timing = cmp.Or(options.Timing, watch.Timing{Renew: 10 * time.Second, Patience: 10 * time.Second, MaxBackoff: 5 * time.Second})
+	options.FirstAnswer = cmp.Or(options.FirstAnswer, 5*time.Second)
+	options.Grace = cmp.Or(options.Grace, 10*time.Second)
+	api, err := watch.Connect(hub)
+	if err != nil {
+		return nil, fmt.Errorf("connecting to the hub: %w", err)
+	}
+	providers, err := loadProviders(options.ProviderFile)
+	if err != nil {
+		return nil, err
+	}
+	// Each query's inventory says whether its objects are complete.
+	store.SetState(inventoryKind, nil)
+	store.SetState(viewKind, nil)
+	return &Feed{
+		ctx: ctx, store: store, hub: api, platform: platform, providers: providers, options: options,
+		gates: map[types.NamespacedName]*group{}, groups: map[string]*group{},
+		credentials: pool[*credential]{}, connections: map[string]*connection{},
+	}, nil
+}
+
+// Need implements source.Feed.
+func (f *Feed) Need(gate *v1alpha1.RolloutGate, kinds []*source.Kind) {
+	name := types.NamespacedName{Namespace: gate.Namespace, Name: gate.Name}
+	if gate.Spec.Members == nil || !slices.Contains(kinds, inventoryKind) {
+		f.Release(name)
+		return
+	}
+	q, err := compile(gate)
+	if err != nil {
+		// The gate's Source reports it.
+		f.Release(name)
+		return
+	}
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	g := f.groups[q.scope]
+	if g == nil {
+		g = f.newGroup(q, gate)
+		f.groups[q.scope] = g
+	}
+	// The new need comes first, so that what both have in common stays connected.
+	g.users++
+	f.release(name)
+	f.gates[name] = g
+}
+
+// Release implements source.Feed.
+func (f *Feed) Release(gate types.NamespacedName) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	f.release(gate)
+}
+
+func (f *Feed) release(gate types.NamespacedName) {
+	g := f.gates[gate]
+	if g == nil {
+		return
+	}
+	delete(f.gates, gate)
+	if g.users--; g.users == 0 {
+		delete(f.groups, g.query.scope)
+		g.close()
+	}
+}
+
+// Wait returns once the context has ended every watch. Call it only after that has ended.
+func (f *Feed) Wait() {
+	// Whoever holds the lock now may still start a goroutine; nobody after does.
+	f.mu.Lock()
+	f.mu.Unlock() //nolint:staticcheck // The lock is a barrier.
+	f.running.Wait()
+}
+
+// spawn needs f.mu.
+func (f *Feed) spawn(run func()) {
+	if f.ctx.Err() == nil {
+		f.running.Go(run)
+	}
+}
+
+// put stores an object by way of its Wire, so that a recording replays exactly what was judged.
+func (f *Feed) put(kind *source.Kind, wire source.Wire) {
+	head := wire.Head()
+	head.APIVersion, head.Kind = syntheticAPIVersion, kind.Kind
+	item := source.Item{Name: head.Metadata.Namespace + "/" + head.Metadata.Name, Object: wire.Trim()}
+	if !f.store.Put(kind, item) || f.options.Tap == nil {
+		return
+	}
+	raw, err := json.Marshal(wire)
+	if err != nil {
+		klog.FromContext(f.ctx).Error(err, "Cannot record a change", "kind", kind.String(), "name", item.Name)
+		return
+	}
+	f.options.Tap(kind, syntheticAPIVersion, item, raw)
+}
+
+func (f *Feed) remove(kind *source.Kind, name string) {
+	if f.store.Delete(kind, name) && f.options.Tap != nil {
+		f.options.Tap(kind, syntheticAPIVersion, source.Item{Name: name}, nil)
+	}
+}

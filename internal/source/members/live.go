@@ -1,0 +1,116 @@
+package members
+
+import (
+	"cmp"
+	"slices"
+
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/rolloutgate/rolloutgate/api/fleet"
+	"github.com/rolloutgate/rolloutgate/gates"
+	"github.com/rolloutgate/rolloutgate/internal/health"
+	"github.com/rolloutgate/rolloutgate/internal/source"
+)
+
+var canaryKind = schema.GroupKind{Group: "flagger.app", Kind: "Canary"}
+
+// liveObject is an object in a member, and its health.
+type liveObject struct {
+	fleet.Resource
+	id              identity
+	reason, message string
+}
+
+func judgeAll(objects []health.Object) []liveObject {
+	live := make([]liveObject, len(objects))
+	for i, object := range objects {
+		resource, result := object.Resource()
+		live[i] = liveObject{Resource: resource, id: identify(&resource), reason: result.Reason, message: result.Message}
+		if o := &live[i]; o.id.kind == canaryKind {
+			// A release changes a Canary's target and not the Canary, so either outcome may be the last release's.
+			switch o.Health {
+			case fleet.HealthReady:
+				o.Health, o.message = fleet.HealthUnknown, "its success may be that of an earlier release"
+			case fleet.HealthFailed:
+				o.Health, o.message = fleet.HealthProgressing, o.message+" (perhaps of an earlier release)"
+			}
+		}
+	}
+	return live
+}
+
+// weigh lets the object's health count against the cluster. Its failure is the cluster's only if the object
+// is proved to be the judged revision's, since a failure may roll that revision back.
+func (o *liveObject) weigh(c *gates.Cluster, ofRevision bool) {
+	note := o.id.String() + " in the member: " + o.message
+	switch o.Health {
+	case fleet.HealthReady:
+	case fleet.HealthUnknown:
+		unverified(c, note)
+	case fleet.HealthFailed:
+		unhealthy(c, note)
+		failure := fleet.Failure{Reason: o.reason, Message: o.message, Resource: o.id.String()}
+		known := func(f fleet.Failure) bool { return f.Resource == failure.Resource && f.Reason == failure.Reason }
+		if !ofRevision {
+			o.Health = fleet.HealthProgressing
+		} else if !slices.ContainsFunc(c.Failures, known) {
+			c.Failures = append(slices.Clip(c.Failures), failure)
+		}
+	default:
+		unhealthy(c, note)
+	}
+}
+
+// requireAll marks the cluster unhealthy if an entry of spec.members.resources matches no object.
+func (q *query) requireAll(c *gates.Cluster, objects []health.Object) {
+	for _, entry := range q.resources {
+		matches := func(o health.Object) bool { return entry.matches(new(outline(o.Manifest))) }
+		if !slices.ContainsFunc(objects, matches) {
+			unhealthy(c, "the member has no "+entry.String())
+		}
+	}
+}
+
+// outline gives a resource that has no health.
+func outline(m *health.Manifest) fleet.Resource {
+	return fleet.Resource{
+		APIVersion: m.APIVersion, Kind: m.Kind, Namespace: m.Namespace, Name: m.Name,
+		Labels: m.Labels, Annotations: m.Annotations, Images: m.Images,
+	}
+}
+
+// viewOf gives what is known of a cluster, which may be only that it has no credentials.
+func (q *query) viewOf(r *source.Reader, cluster string) *view {
+	if v, found := source.Get[*view](r, viewKind, source.Key{Scope: q.scope, Slot: cluster}); found {
+		return v
+	}
+	remedy := "the source names no kubeconfig Secret for it, so set members.secretSelector"
+	switch {
+	case q.secrets != nil:
+		remedy = "add a kubeconfig Secret " + cluster + "-kubeconfig that members.secretSelector selects"
+	case q.profiles != nil:
+		remedy = "add a ClusterProfile of that name that members.clusterProfileSelector selects"
+	}
+	return &view{unreachable: "it has no credentials: " + remedy, misconfigured: true}
+}
+
+// blind withdraws every claim that needs a look at the member, so that no skipped check lets the cluster through.
+func (v *view) blind(c *gates.Cluster) {
+	c.Reachable, c.NeverOptional = false, v.misconfigured
+	c.Notes.Unreachable = cmp.Or(c.Notes.Unreachable, v.unreachable)
+	unhealthy(c, "its live objects cannot be read")
+	unverified(c, "its live objects cannot be read")
+}
+
+// unhealthy and unverified keep the first reason.
+func unhealthy(c *gates.Cluster, why string) {
+	if c.Healthy || c.Notes.Unhealthy == "" {
+		c.Healthy, c.Notes.Unhealthy = false, why
+	}
+}
+
+func unverified(c *gates.Cluster, why string) {
+	if c.Verified || c.Notes.Unverified == "" {
+		c.Verified, c.Notes.Unverified = false, why
+	}
+}

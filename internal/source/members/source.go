@@ -1,0 +1,79 @@
+// Package members reads live objects from the member clusters themselves.
+//
+// It has two halves that meet in the Store. A Feed finds credentials, connects, and keeps one synthetic object for
+// each cluster. The Source from Wrap reads those and does no I/O, so files and recordings serve it as well.
+package members
+
+import (
+	"errors"
+	"slices"
+
+	"github.com/rolloutgate/rolloutgate/api/v1alpha1"
+	"github.com/rolloutgate/rolloutgate/gates"
+	"github.com/rolloutgate/rolloutgate/internal/source"
+)
+
+// memberSource is the Source of a gate that has spec.members.
+type memberSource struct {
+	gate *v1alpha1.RolloutGate
+	// hub is the platform's Source, or nil if the members are the fleet.
+	hub   source.Source
+	query *query
+	// invalid, unless it is nil, says why there is no query.
+	invalid error
+}
+
+// Wrap adds a gate's members to the Source of its platform, which is ignored if the gate names none.
+// For a gate without spec.members it returns that Source itself.
+func Wrap(gate *v1alpha1.RolloutGate, platform source.Source) source.Source {
+	if gate.Spec.Members == nil {
+		return platform
+	}
+	s := &memberSource{gate: gate.DeepCopy()}
+	if gate.Spec.Source != nil {
+		s.hub = platform
+	}
+	s.query, s.invalid = compile(s.gate)
+	return s
+}
+
+func (s *memberSource) Kinds() []*source.Kind {
+	switch {
+	case s.invalid != nil:
+		return nil
+	case s.hub == nil:
+		return []*source.Kind{inventoryKind, viewKind}
+	}
+	return slices.Concat(s.hub.Kinds(), []*source.Kind{inventoryKind, viewKind})
+}
+
+func (s *memberSource) Plan(r *source.Reader) source.Plan {
+	if s.invalid != nil {
+		return source.Plan{Observation: gates.Observation{Problem: gates.Problem{Reason: v1alpha1.ReasonInvalidSpec, Message: s.invalid.Error()}}}
+	}
+	// The inventory is read on both sides of the views, since the Feed may begin or end a change to them meanwhile.
+	s.requireInventory(r)
+	defer s.requireInventory(r)
+	var plan source.Plan
+	if s.hub != nil {
+		plan = s.hub.Plan(r)
+		if plan.Builder != nil {
+			plan.Builder = &hubBuilder{hub: plan.Builder, query: s.query, revision: plan.Revision, expect: s.gate.Spec.Expect}
+		}
+	} else {
+		plan = planAlone(r, s.gate, s.query)
+	}
+	return plan
+}
+
+// requireInventory spoils the answer unless the views are complete.
+func (s *memberSource) requireInventory(r *source.Reader) {
+	switch state, found := source.Get[*inventory](r, inventoryKind, source.Key{Scope: s.query.scope}); {
+	case !found:
+		// Only files lack it. Their clusters have no credentials unless the files say otherwise.
+	case state.problem != "":
+		r.Spoil(errors.New(state.problem))
+	case state.syncing:
+		r.Spoil(source.ErrNotSynced)
+	}
+}
