@@ -55,6 +55,7 @@ func (j *Judge) attemptID(sourceUID, runUID, run, revision string) string {
 func hashRules(spec *v1alpha1.RolloutGateSpec) string {
 	rules := spec.DeepCopy()
 	rules.Suspend, rules.Override, rules.Windows = false, nil, nil
+	rules.Actions = nil
 
 	dropDefault(&rules.FailureGrace, defaultFailureGrace)
 	dropDefault(&rules.Soak, 0)

@@ -56,7 +56,7 @@ func (j *Judge) decide(f *findings, clock *timers) decision {
 	return decision{v1alpha1.PhasePassed, v1alpha1.ReasonChecksPassed, state}
 }
 
-// report writes the whole status. It keeps what others own: conditions of other types.
+// report writes the whole status. It keeps what others own: conditions of other types, and the attempt's rollback.
 func (j *Judge) report(previous *v1alpha1.RolloutGateStatus, a *v1alpha1.Attempt, f *findings, d decision, now time.Time) v1alpha1.RolloutGateStatus {
 	d.message = clean(d.message, maxMessage)
 	status := v1alpha1.RolloutGateStatus{
@@ -72,6 +72,9 @@ func (j *Judge) report(previous *v1alpha1.RolloutGateStatus, a *v1alpha1.Attempt
 		Clusters:           f.clusters,
 		History:            history(previous, a, d, now),
 		Conditions:         slices.Clone(previous.Conditions),
+	}
+	if previous.Attempt != nil && previous.Attempt.ID == a.ID {
+		status.Rollback = previous.Rollback.DeepCopy()
 	}
 	if f.summary != nil {
 		status.Progress = fmt.Sprintf("%d/%d", f.summary.Ready, f.summary.Total)

@@ -44,6 +44,9 @@ type RolloutGateList struct {
 // +kubebuilder:validation:XValidation:rule="has(self.source) || !has(self.members) || has(self.expect) || has(self.members.revisionLabel) || has(self.members.revisionAnnotation)",message="without a source, set members.revisionLabel, members.revisionAnnotation or expect"
 // +kubebuilder:validation:XValidation:rule="!has(self.source) || !has(self.members) || !has(self.members.revisionLabel) && !has(self.members.revisionAnnotation)",message="the source gives the revision; remove members.revisionLabel and members.revisionAnnotation"
 // +kubebuilder:validation:XValidation:rule="!has(self.timeout) || duration(self.timeout) > (has(self.soak) ? duration(self.soak) : duration('0s'))",message="timeout must be longer than soak, and than 0s",fieldPath=".timeout"
+// +kubebuilder:validation:XValidation:rule="!has(self.actions) || has(self.source) && has(self.source.kubefleet)",message="only a gate on source.kubefleet can act",fieldPath=".actions"
+// +kubebuilder:validation:XValidation:rule="!has(self.actions) || !has(self.actions.approve) || !has(self.source) || !has(self.source.kubefleet) || has(self.source.kubefleet.stage)",message="needs source.kubefleet.stage, to tell which requests are meant",fieldPath=".actions.approve"
+// +kubebuilder:validation:XValidation:rule="!has(self.actions) || !has(self.actions.onFailure) || has(self.timeout)",message="needs timeout, since KubeFleet shows a crashed workload as a slow one",fieldPath=".actions.onFailure"
 type RolloutGateSpec struct {
 	// The platform object whose rollout is judged. This alone is a useful gate.
 	// +optional
@@ -134,6 +137,11 @@ type RolloutGateSpec struct {
 	// +listType=atomic
 	// +optional
 	Windows []Window `json:"windows,omitempty"`
+
+	// Approves, stops or rolls back the KubeFleet update run by the verdict.
+	// The controller's --action-namespaces must list the gate's namespace.
+	// +optional
+	Actions *Actions `json:"actions,omitempty"`
 
 	// PromQL queries whose results expressions read as cluster.metrics.NAME. Reading one that has
 	// no usable sample is an error, which neither passes the gate nor fires a failWhen rule.

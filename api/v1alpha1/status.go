@@ -103,6 +103,10 @@ type RolloutGateStatus struct {
 	// +optional
 	Clusters []ClusterStatus `json:"clusters,omitempty"`
 
+	// The update run that undoes the one being judged, if a gate has made one.
+	// +optional
+	Rollback *Rollback `json:"rollback,omitempty"`
+
 	// The last 10 times that the gate turned Passed or Failed, newest first.
 	// +kubebuilder:validation:MaxItems=10
 	// +listType=atomic

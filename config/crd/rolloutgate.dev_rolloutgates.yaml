@@ -62,6 +62,56 @@ spec:
           spec:
             description: What to judge, and by which rules.
             properties:
+              actions:
+                description: |-
+                  Approves, stops or rolls back the KubeFleet update run by the verdict.
+                  The controller's --action-namespaces must list the gate's namespace.
+                properties:
+                  approve:
+                    description: |-
+                      The approval requests to approve once the gate has passed: AfterStage for the one after
+                      source.kubefleet.stage, BeforeNextStage for the one before the stage that follows it.
+                    items:
+                      description: ApprovalPoint names an approval request by its
+                        place beside the gate's stage.
+                      enum:
+                      - AfterStage
+                      - BeforeNextStage
+                      maxLength: 16
+                      type: string
+                    maxItems: 2
+                    minItems: 1
+                    type: array
+                    x-kubernetes-list-type: set
+                  onFailure:
+                    description: |-
+                      Stop stops the run when the gate fails. RollBack also returns to the last good index, if the
+                      workload is at fault and never completed its soak. Both need timeout.
+                    enum:
+                    - Stop
+                    - RollBack
+                    maxLength: 16
+                    type: string
+                  rollbackStrategy:
+                    description: |-
+                      The update strategy of the rollback run. It must cover every cluster of the placement, and should
+                      have no approvals. For a ResourcePlacement it is a StagedUpdateStrategy in the gate's namespace.
+                    maxLength: 253
+                    pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                    type: string
+                type: object
+                x-kubernetes-validations:
+                - message: set approve or onFailure, or remove actions
+                  rule: has(self.approve) || has(self.onFailure)
+                - fieldPath: .rollbackStrategy
+                  message: 'RollBack needs an update strategy without approvals: the
+                    failed run''s own would hold the rollback at its first approval'
+                  rule: '!has(self.onFailure) || self.onFailure != ''RollBack'' ||
+                    has(self.rollbackStrategy)'
+                - fieldPath: .rollbackStrategy
+                  message: has no effect unless onFailure is RollBack
+                  rule: '!has(self.rollbackStrategy) || has(self.onFailure) && self.onFailure
+                    == ''RollBack'''
               checks:
                 description: Expressions that must be true, in addition to the standard
                   checks.
@@ -914,6 +964,17 @@ spec:
               message: timeout must be longer than soak, and than 0s
               rule: '!has(self.timeout) || duration(self.timeout) > (has(self.soak)
                 ? duration(self.soak) : duration(''0s''))'
+            - fieldPath: .actions
+              message: only a gate on source.kubefleet can act
+              rule: '!has(self.actions) || has(self.source) && has(self.source.kubefleet)'
+            - fieldPath: .actions.approve
+              message: needs source.kubefleet.stage, to tell which requests are meant
+              rule: '!has(self.actions) || !has(self.actions.approve) || !has(self.source)
+                || !has(self.source.kubefleet) || has(self.source.kubefleet.stage)'
+            - fieldPath: .actions.onFailure
+              message: needs timeout, since KubeFleet shows a crashed workload as
+                a slow one
+              rule: '!has(self.actions) || !has(self.actions.onFailure) || has(self.timeout)'
           status:
             default:
               observedGeneration: -1
@@ -1322,6 +1383,32 @@ spec:
                 description: The revision being judged.
                 maxLength: 256
                 type: string
+              rollback:
+                description: The update run that undoes the one being judged, if a
+                  gate has made one.
+                properties:
+                  message:
+                    description: Why it has failed, or what it waits for.
+                    maxLength: 1024
+                    type: string
+                  phase:
+                    description: Progressing, Stopped, Succeeded or Failed, as KubeFleet
+                      reports the run.
+                    maxLength: 16
+                    type: string
+                  revision:
+                    description: The revision that it returns to.
+                    maxLength: 256
+                    type: string
+                  updateRun:
+                    description: The rollback run's name.
+                    maxLength: 253
+                    type: string
+                required:
+                - phase
+                - revision
+                - updateRun
+                type: object
               source:
                 description: The source, for display.
                 maxLength: 1024

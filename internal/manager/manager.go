@@ -29,6 +29,7 @@ import (
 	"github.com/rolloutgate/rolloutgate/internal/source/platforms"
 	"github.com/rolloutgate/rolloutgate/internal/source/prometheus"
 	"github.com/rolloutgate/rolloutgate/internal/source/watch"
+	"github.com/rolloutgate/rolloutgate/internal/updaterun"
 )
 
 // Run judges the gates in the cluster of config until ctx ends or leadership is lost.
@@ -64,7 +65,22 @@ func Run(ctx context.Context, config *rest.Config, options Options) error {
 	if err != nil {
 		return err
 	}
+	if err := addActions(ctx, mgr, &options); err != nil {
+		return err
+	}
 	return mgr.Start(ctx)
+}
+
+// addActions runs whatever the flags allow, so that a gate that may not act can say so.
+func addActions(ctx context.Context, mgr ctrl.Manager, options *Options) error {
+	configs, err := options.sourceConfigs()
+	if err != nil {
+		return err
+	}
+	return updaterun.Setup(ctx, mgr, updaterun.Options{
+		Namespaces: options.ActionNamespaces, ClusterSourceNamespaces: options.ClusterSourceNamespaces,
+		Hub: configs["kubefleet"], Watch: options.Watch, Clock: options.Clock, Workers: cmp.Or(options.Workers, defaultWorkers),
+	})
 }
 
 func newManager(config *rest.Config, options *Options) (ctrl.Manager, error) {

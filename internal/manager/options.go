@@ -21,6 +21,8 @@ const defaultWorkers = 8
 
 // Options are the operator's choices. The zero value runs the controller alone, serving no port.
 type Options struct {
+	// ActionNamespaces may approve, stop and roll back update runs.
+	ActionNamespaces namespaces.Set
 	// ClusterSourceNamespaces may judge cluster-scoped sources. Nil means all.
 	ClusterSourceNamespaces *namespaces.Set
 	// SourceKubeconfigs gives the path of a kubeconfig for each platform that has an API server of its own.
@@ -49,6 +51,8 @@ type Options struct {
 
 // AddFlags binds the options to the controller's flags.
 func (o *Options) AddFlags(flags *pflag.FlagSet) {
+	flags.Var(&o.ActionNamespaces, "action-namespaces",
+		"Namespaces whose gates may approve, stop and roll back update runs: names separated by commas, or * for all. The default is none.")
 	o.ClusterSourceNamespaces = new(namespaces.All())
 	flags.Var(o.ClusterSourceNamespaces, "cluster-source-namespaces",
 		"Namespaces whose gates may judge a cluster-scoped source: names separated by commas, * for all, or empty for none.")
