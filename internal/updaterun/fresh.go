@@ -108,7 +108,11 @@ func onHubAlone(g *gate) *v1alpha1.RolloutGate {
 		Source: spec.Source, Revision: spec.Revision, Expect: spec.Expect, Clusters: spec.Clusters, SkipChecks: spec.SkipChecks,
 	}}
 	object.Namespace, object.Name = g.namespace, g.name
-	if len(spec.Metrics) == 0 {
+	if spec.Members != nil && !slices.Contains(spec.SkipChecks, v1alpha1.CheckVerified) {
+		// Members can verify what the hub only assumes.
+		object.Spec.SkipChecks = append(slices.Clone(spec.SkipChecks), v1alpha1.CheckVerified)
+	}
+	if spec.Members == nil && len(spec.Metrics) == 0 {
 		// Otherwise any expression may read what is not here.
 		object.Spec.Params, object.Spec.Variables, object.Spec.Checks, object.Spec.FailWhen = spec.Params, spec.Variables, spec.Checks, spec.FailWhen
 	}
