@@ -25,10 +25,8 @@ import (
 	"github.com/rolloutgate/rolloutgate/api/v1alpha1"
 	"github.com/rolloutgate/rolloutgate/internal/controller"
 	"github.com/rolloutgate/rolloutgate/internal/source"
-	"github.com/rolloutgate/rolloutgate/internal/source/members"
+	"github.com/rolloutgate/rolloutgate/internal/source/feeds"
 	"github.com/rolloutgate/rolloutgate/internal/source/platforms"
-	"github.com/rolloutgate/rolloutgate/internal/source/prometheus"
-	"github.com/rolloutgate/rolloutgate/internal/source/watch"
 	"github.com/rolloutgate/rolloutgate/internal/updaterun"
 )
 
@@ -54,12 +52,15 @@ func Run(ctx context.Context, config *rest.Config, options Options) error {
 		return err
 	}
 	store := source.NewStore()
-	feeds, err := newFeeds(ctx, config, store, &options)
+	supply, err := feeds.Start(ctx, config, store, feeds.Options{
+		SourceKubeconfigs: options.SourceKubeconfigs, MetricProvidersFile: options.MetricProvidersFile,
+		Watch: options.Watch, Members: options.Members, SourceFor: options.sourceFor, Now: options.Clock.Now,
+	})
 	if err != nil {
 		return err
 	}
 	err = controller.Setup(mgr, controller.Options{
-		Store: store, Feeds: feeds, SourceFor: options.sourceFor,
+		Store: store, Feeds: supply, SourceFor: options.sourceFor,
 		Clock: options.Clock, Workers: cmp.Or(options.Workers, defaultWorkers),
 	})
 	if err != nil {
@@ -73,7 +74,7 @@ func Run(ctx context.Context, config *rest.Config, options Options) error {
 
 // addActions runs whatever the flags allow, so that a gate that may not act can say so.
 func addActions(ctx context.Context, mgr ctrl.Manager, options *Options) error {
-	configs, err := options.sourceConfigs()
+	configs, err := feeds.SourceConfigs(options.SourceKubeconfigs)
 	if err != nil {
 		return err
 	}
@@ -140,32 +141,6 @@ func addProbes(ctx context.Context, mgr ctrl.Manager) error {
 		}
 		return nil
 	}))
-}
-
-func newFeeds(ctx context.Context, config *rest.Config, store *source.Store, options *Options) ([]source.Feed, error) {
-	configs, err := options.sourceConfigs()
-	if err != nil {
-		return nil, err
-	}
-	if options.Watch.Platforms, err = watch.ConnectAll(configs); err != nil {
-		return nil, err
-	}
-	if options.Watch.Default, err = watch.Connect(config); err != nil {
-		return nil, err
-	}
-	providers, err := prometheus.LoadProviders(options.MetricProvidersFile)
-	if err != nil {
-		return nil, err
-	}
-	samples, err := prometheus.NewFeed(ctx, store, prometheus.Options{Providers: providers, Now: options.Clock.Now})
-	if err != nil {
-		return nil, err
-	}
-	live, err := members.NewFeed(ctx, store, config, options.sourceFor, options.Members)
-	if err != nil {
-		return nil, err
-	}
-	return []source.Feed{watch.NewFeed(ctx, store, options.Watch), live, samples}, nil
 }
 
 func (o *Options) sourceFor(gate *v1alpha1.RolloutGate) source.Source {

@@ -1,19 +1,11 @@
 package manager
 
 import (
-	"fmt"
-	"maps"
-	"slices"
-	"strings"
-
 	"github.com/spf13/pflag"
-	"k8s.io/client-go/rest"
-	"k8s.io/client-go/tools/clientcmd"
 	"k8s.io/utils/clock"
 
 	"github.com/rolloutgate/rolloutgate/internal/namespaces"
 	"github.com/rolloutgate/rolloutgate/internal/source/members"
-	"github.com/rolloutgate/rolloutgate/internal/source/platforms"
 	"github.com/rolloutgate/rolloutgate/internal/source/watch"
 )
 
@@ -75,24 +67,4 @@ func (o *Options) AddFlags(flags *pflag.FlagSet) {
 	flags.StringVar(&o.MetricsAddress, "metrics-bind-address", "", "Serve /metrics on this address, as in :8443.")
 	flags.BoolVar(&o.MetricsSecure, "metrics-secure", true, "Serve metrics over TLS, and only to those whom the API server allows to get /metrics.")
 	flags.StringVar(&o.MetricsCertDir, "metrics-cert-dir", "", "A folder with tls.crt and tls.key for metrics. Without it the certificate is self-signed.")
-}
-
-// sourceConfigs loads SourceKubeconfigs.
-func (o *Options) sourceConfigs() (map[string]*rest.Config, error) {
-	configs := map[string]*rest.Config{}
-	for _, platform := range slices.Sorted(maps.Keys(o.SourceKubeconfigs)) {
-		if !slices.Contains(platforms.Names(), platform) {
-			return nil, fmt.Errorf("--source-kubeconfig: %q is not a platform; use one of: %s", platform, strings.Join(platforms.Names(), ", "))
-		}
-		rules := &clientcmd.ClientConfigLoadingRules{ExplicitPath: o.SourceKubeconfigs[platform]}
-		loaded, err := rules.Load()
-		if err == nil {
-			// This loader, unlike the usual one, never falls back on the cluster that the pod runs in.
-			configs[platform], err = clientcmd.NewNonInteractiveClientConfig(*loaded, "", &clientcmd.ConfigOverrides{}, rules).ClientConfig()
-		}
-		if err != nil {
-			return nil, fmt.Errorf("--source-kubeconfig %s: %w", platform, err)
-		}
-	}
-	return configs, nil
 }
