@@ -73,6 +73,20 @@ func (e *Evaluator) Reads(kind *Kind, key Key) bool {
 	return in.plan || in.whole || in.ownSlot && ours || len(in.otherSlots[key.Slot]) > 0
 }
 
+// ReadsKind says whether the last observation asked for any object of a kind, synced or not.
+func (e *Evaluator) ReadsKind(kind *Kind) bool {
+	v := e.view
+	t := v.store.table(kind)
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	for at := range v.follows {
+		if at.table == t {
+			return true
+		}
+	}
+	return false
+}
+
 // Close ends the calls of wake.
 func (e *Evaluator) Close() {
 	e.view.unfollowAll()

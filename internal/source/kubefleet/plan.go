@@ -72,6 +72,9 @@ func (s *placementSource) Plan(r *source.Reader) source.Plan {
 	} else {
 		p.targetRolling()
 	}
+	if subject.info.ObservedGeneration != subject.info.Generation {
+		p.Upcoming = fmt.Sprintf("KubeFleet has not taken up generation %d of %s yet", subject.info.Generation, s.title())
+	}
 	if subject.notReady != "" {
 		p.problem(v1alpha1.ReasonSourceNotReady, "%s %s", s.title(), subject.notReady)
 	}
@@ -130,6 +133,9 @@ func (p *planner) targetExternal() *run {
 	runs := source.List[*run](p.reader, p.kinds.run, p.scope)
 	slices.SortFunc(runs, newestFirst)
 	judged := p.chooseRun(runs)
+	if next := startingRun(runs); next != nil && p.spec.UpdateRun == "" {
+		p.Upcoming = "KubeFleet has not initialized update run " + next.name + " yet"
+	}
 	switch {
 	case judged != nil:
 		p.Revision = cmp.Or(p.pinned, judged.index)

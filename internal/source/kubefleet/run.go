@@ -125,6 +125,15 @@ func followedRun(runs []*run, stageName string) *run {
 	return runs[0]
 }
 
+// startingRun gives the newest started run, from runs that are newest first, if it has yet to be initialized.
+func startingRun(runs []*run) *run {
+	i := slices.IndexFunc(runs, func(r *run) bool { return r.started && !r.rollback && r.refusal == "" })
+	if i < 0 || runs[i].initialized || runs[i].stopped {
+		return nil
+	}
+	return runs[i]
+}
+
 // rollbackTargets lists the runs before judged that succeeded with another index, whose snapshot exists.
 func rollbackTargets(runs []*run, judged *run, exists func(index string) bool) []v1alpha1.RollbackTarget {
 	var targets []v1alpha1.RollbackTarget
