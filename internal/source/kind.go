@@ -32,6 +32,14 @@ type Outlined interface {
 	SameOutline(other Object) bool
 }
 
+// Successor is an Object that keeps from its previous version what the platform overwrites, such as when
+// something first happened. It must be safe without that, as it is after a restart or in a file.
+type Successor interface {
+	Object
+	// Succeeding returns what to store in place of the receiver. It modifies neither.
+	Succeeding(previous Object) Object
+}
+
 // Wire is the JSON form of an object, declaring only the fields that are read. It embeds Header.
 type Wire interface {
 	Head() *Header

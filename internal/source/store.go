@@ -110,6 +110,11 @@ func (s *Store) Retain(kind *Kind, keep func(name string) bool) (removed []strin
 
 func (t *table) replace(name string, next *record) bool {
 	old := t.byName[name]
+	if old != nil && next != nil && old.err == nil && next.err == nil {
+		if successor, ok := next.object.(Successor); ok {
+			next.object = successor.Succeeding(old.object)
+		}
+	}
 	if reflect.DeepEqual(old, next) {
 		return false
 	}
