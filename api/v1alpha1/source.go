@@ -13,6 +13,10 @@ type Source struct {
 	// has none, the resourceVersion in its binding.
 	// +optional
 	Karmada *KarmadaSource `json:"karmada,omitempty"`
+
+	// A Kurator Application. A revision is its Flux revision, or its chart version under Helm.
+	// +optional
+	Kurator *KuratorSource `json:"kurator,omitempty"`
 }
 
 // String names the source for people, as in "kubefleet/web".
@@ -20,6 +24,10 @@ func (s *Source) String() string {
 	switch {
 	case s == nil:
 		return ""
+	case s.Kurator != nil && s.Kurator.SyncPolicy != "":
+		return "kurator/" + s.Kurator.Name + "/" + s.Kurator.SyncPolicy
+	case s.Kurator != nil:
+		return "kurator/" + s.Kurator.Name
 	case s.KubeFleet != nil && s.KubeFleet.Stage != "":
 		return "kubefleet/" + s.KubeFleet.Name + "/" + s.KubeFleet.Stage
 	case s.KubeFleet != nil:

@@ -856,6 +856,25 @@ spec:
                       message: must be at least 1s
                       rule: '!has(self.heartbeatTimeout) || duration(self.heartbeatTimeout)
                         >= duration(''1s'')'
+                  kurator:
+                    description: A Kurator Application. A revision is its Flux revision,
+                      or its chart version under Helm.
+                    properties:
+                      name:
+                        description: The Application's name.
+                        maxLength: 253
+                        pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                        type: string
+                      syncPolicy:
+                        description: |-
+                          Judges only this sync policy. One with no name is called APPLICATION-INDEX, counting from 0.
+                          Without it, each cluster must satisfy every policy that selects it.
+                        maxLength: 253
+                        minLength: 1
+                        type: string
+                    required:
+                    - name
+                    type: object
                 type: object
               suspend:
                 description: 'Holds the gate: it is still judged and can fail, but

@@ -6,3 +6,4 @@ resources:
 - kubefleet.yaml
 - karmada.yaml
 - members.yaml
+- kurator.yaml

@@ -7,6 +7,7 @@ import (
 	"github.com/rolloutgate/rolloutgate/internal/source"
 	"github.com/rolloutgate/rolloutgate/internal/source/karmada"
 	"github.com/rolloutgate/rolloutgate/internal/source/kubefleet"
+	"github.com/rolloutgate/rolloutgate/internal/source/kurator"
 	"github.com/rolloutgate/rolloutgate/internal/source/members"
 	"github.com/rolloutgate/rolloutgate/internal/source/prometheus"
 )
@@ -22,6 +23,8 @@ func platformOf(gate *v1alpha1.RolloutGate) source.Source {
 		return kubefleet.New(gate)
 	case s != nil && s.Karmada != nil:
 		return karmada.New(gate)
+	case s != nil && s.Kurator != nil:
+		return kurator.New(gate)
 	}
 	return unknown{}
 }

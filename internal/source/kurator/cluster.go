@@ -1,0 +1,172 @@
+package kurator
+
+import (
+	"cmp"
+	"fmt"
+	"time"
+
+	"github.com/rolloutgate/rolloutgate/api/fleet"
+	"github.com/rolloutgate/rolloutgate/gates"
+	"github.com/rolloutgate/rolloutgate/internal/source"
+)
+
+// builder builds the clusters of one Application for one judged revision.
+type builder struct {
+	namespace, application string
+	// revision is judged. Target is on offer, and has been since arrived.
+	revision, target string
+	arrived          time.Time
+	precedent        precedent
+	sites            map[string]*site
+}
+
+func (b *builder) Build(r *source.Reader, name string, now time.Time) (c *gates.Cluster, until time.Time) {
+	s := b.sites[name]
+	c = &gates.Cluster{Cluster: fleet.Cluster{Name: name, Reachable: true}, LabelsUnknown: s.member == nil}
+	if s.member != nil {
+		c.Labels = s.member.labels
+	}
+	if s.obstacle != "" {
+		c.Pending, c.Notes.Pending = true, s.obstacle
+		return c, until
+	}
+
+	// Each claim must hold for every policy, and the first that it does not hold for gives the reason.
+	c.Revision, c.Healthy, c.Verified = b.revision, true, true
+	released := false
+	for _, to := range s.routes {
+		d, pending := b.addDelivery(r, c, to)
+		released = released || pending == ""
+		c.Notes.Pending = cmp.Or(c.Notes.Pending, pending)
+		if to.policy.rollout != nil {
+			until = source.Earliest(until, b.addCanary(r, c, to, d, now))
+		}
+	}
+	if c.Pending = !released; released {
+		c.Notes.Applying, c.Notes.Pending = cmp.Or(c.Notes.Applying, c.Notes.Pending), ""
+	}
+	return c, until
+}
+
+// addDelivery adds one Flux object. It returns that object if it has applied the judged revision with success,
+// and says why the revision has not been released to it, if so.
+func (b *builder) addDelivery(r *source.Reader, c *gates.Cluster, to route) (applied *delivery, pending string) {
+	kind := to.policy.kind
+	label := kind.Kind + " " + to.object
+	d, found := source.Get[*delivery](r, kind, keyOf(b.namespace, to.object))
+	switch {
+	case !found:
+		pending = label + " does not exist; wait for Kurator to create it, or check its fleet manager"
+	case d.application != b.application || d.origin != b.application:
+		pending = label + " is another Application's too; give the sync policy a name that no other Application uses"
+	case d.order != to.policy.order:
+		pending = label + " does not have the Application's latest spec; wait for Kurator, or check its fleet manager"
+	}
+	if pending != "" {
+		c.Revision, c.Healthy = "", false
+		return nil, pending
+	}
+
+	if c.ObservedGeneration >= c.Generation {
+		c.Generation, c.ObservedGeneration = d.generation, d.observed
+	}
+	if d.applied != b.revision && c.Revision == b.revision {
+		c.Revision = d.applied
+	}
+	if b.target == "" || b.target != b.revision {
+		pending = "Flux does not offer the judged revision; wait for it to be fetched"
+	} else if d.suspended && d.applied != b.revision {
+		pending = label + " is suspended; resume it in the Application"
+	}
+
+	state := b.judgeDelivery(d, label)
+	if d.cutOff() {
+		c.Reachable, c.Notes.Unreachable = false, cmp.Or(c.Notes.Unreachable, fmt.Sprintf("Flux cannot reach it: %.300s", d.ready.Message))
+	}
+	if state.health != fleet.HealthReady {
+		c.Notes.Applying = cmp.Or(c.Notes.Applying, state.why)
+	} else if pending == "" {
+		applied = d
+	}
+	if !d.checksHealth && to.policy.rollout == nil {
+		state.doubt = label + " checks no health, so Ready means applied and not running"
+	}
+	c.ApplyFailed = c.ApplyFailed || state.health == fleet.HealthFailed
+	add(c, state, cmp.Or(d.ready.Reason, "ApplyFailed"), fleet.Resource{
+		APIVersion: kind.Group + "/" + kind.Versions[0], Kind: kind.Kind, Namespace: b.namespace, Name: to.object, Labels: d.labels,
+		Generation: d.generation, ObservedGeneration: d.observed,
+		Status: map[string]any{"lastAppliedRevision": d.applied, "lastAttemptedRevision": d.attempted},
+	})
+	return applied, pending
+}
+
+func (b *builder) judgeDelivery(d *delivery, label string) finding {
+	state := finding{health: fleet.HealthProgressing}
+	switch {
+	case d.deleting:
+		state.why = label + " is being deleted"
+	case d.suspended:
+		state.why = label + " is suspended, so its status is not current; resume it in the Application"
+	case d.failed(b.revision) && !d.cutOff():
+		state.health, state.why = fleet.HealthFailed, fmt.Sprintf("%.512s", d.ready.Message)
+	case d.ready.False() && d.current():
+		state.why = fmt.Sprintf("%s is not ready: %.300s", label, cmp.Or(d.ready.Message, d.ready.Reason))
+	case !d.succeeded() || d.applied != b.revision:
+		state.why = "wait for Flux to reconcile " + label
+	default:
+		state.health = fleet.HealthReady
+	}
+	return state
+}
+
+// addCanary adds a policy's Canary as Kurator last polled it. Applied is nil until the revision is.
+func (b *builder) addCanary(r *source.Reader, c *gates.Cluster, to route, applied *delivery, now time.Time) (until time.Time) {
+	plan := to.policy.rollout
+	var polled polledCanary
+	if app, found := source.Get[*application](r, applicationKind, keyOf(b.namespace, b.application)); found {
+		polled = app.canaries[to.object]
+	}
+	state := finding{health: fleet.HealthUnknown}
+	switch {
+	case plan.service != plan.name:
+		state.why = fmt.Sprintf("Kurator stops polling Canaries when rollout.serviceName is not the workload's name; make both %s", plan.name)
+	case polled.cluster != c.Name:
+		polled = polledCanary{}
+		state.why = fmt.Sprintf("Kurator has not reported Canary %s; it reports none while any cluster is unreachable or lacks the Service", plan.name)
+	default:
+		state = b.judgeCanary(plan, polled.canary, applied, pollInterval, now)
+	}
+	add(c, state, reasonCanaryFailed, fleet.Resource{
+		APIVersion: canaryAPIVersion, Kind: canaryKind, Namespace: plan.namespace, Name: plan.name, Status: polled.canary.status,
+	})
+	return state.until
+}
+
+const (
+	canaryAPIVersion, canaryKind = "flagger.app/v1beta1", "Canary"
+	reasonCanaryFailed           = "CanaryFailed"
+)
+
+func (b *builder) judgeCanary(plan *rollout, seen canary, applied *delivery, lag time.Duration, now time.Time) finding {
+	if applied == nil {
+		return finding{health: fleet.HealthProgressing, why: "Canary " + plan.name + " proves nothing until Flux has applied the revision"}
+	}
+	last := applied.last
+	last.after = later(last.after, b.arrived)
+	return plan.judge(seen, last, b.precedent, lag, now)
+}
+
+// add puts a resource, and what was found of it, into a cluster. The reason is that of a failure.
+func add(c *gates.Cluster, state finding, reason string, resource fleet.Resource) {
+	resource.Health = state.health
+	c.Resources = append(c.Resources, resource)
+	if state.health != fleet.HealthReady {
+		c.Healthy, c.Notes.Unhealthy = false, cmp.Or(c.Notes.Unhealthy, state.why)
+	}
+	if state.health == fleet.HealthFailed {
+		c.Failures = append(c.Failures, fleet.Failure{Reason: reason, Message: state.why, Resource: resource.Kind + " " + resource.Namespace + "/" + resource.Name})
+	}
+	if state.doubt != "" {
+		c.Verified, c.Notes.Unverified = false, cmp.Or(c.Notes.Unverified, state.doubt)
+	}
+}

@@ -1,0 +1,68 @@
+// Package kurator reads a Kurator Application, the Flux objects that it makes on the hub and the
+// Flagger status that it polls, and works out which revision each cluster really has.
+package kurator
+
+import (
+	"time"
+
+	"github.com/rolloutgate/rolloutgate/internal/source"
+)
+
+const (
+	labelApplication = "apps.kurator.dev/app-name"
+
+	clusterGroup    = "cluster.kurator.dev"
+	fluxSourceGroup = "source.toolkit.fluxcd.io"
+)
+
+var (
+	applicationKind = source.NewKind[applicationWire](describe("apps.kurator.dev", "Application", "v1alpha1"))
+	fleetKind       = source.NewKind[fleetWire](describe("fleet.kurator.dev", "Fleet", "v1alpha1"))
+	clusterKind     = source.NewKind[memberWire](describe(clusterGroup, "Cluster", "v1alpha1"))
+	attachedKind    = source.NewKind[memberWire](describe(clusterGroup, "AttachedCluster", "v1alpha1"))
+
+	gitKind   = source.NewKind[originWire](describe(fluxSourceGroup, "GitRepository", "v1", "v1beta2"))
+	ociKind   = source.NewKind[originWire](describe(fluxSourceGroup, "OCIRepository", "v1", "v1beta2"))
+	chartKind = source.NewKind[originWire](describe(fluxSourceGroup, "HelmChart", "v1", "v1beta2"))
+
+	kustomizationKind = source.NewKind[kustomizationWire](describe("kustomize.toolkit.fluxcd.io", "Kustomization", "v1", "v1beta2"))
+	helmReleaseKind   = source.NewKind[helmReleaseWire](describe("helm.toolkit.fluxcd.io", "HelmRelease", "v2", "v2beta2", "v2beta1"))
+)
+
+func describe(group, kind string, versions ...string) source.Kind {
+	return source.Kind{Platform: "kurator", Group: group, Kind: kind, Versions: versions, Local: true}
+}
+
+// keyOf files every kind alike: Kurator finds all its objects by name, in the Application's namespace.
+func keyOf(namespace, name string) source.Key { return source.Key{Scope: namespace + "/" + name} }
+
+// condition is a source.Condition with its times.
+type condition struct {
+	source.Condition
+	LastTransitionTime string `json:"lastTransitionTime,omitempty"`
+	LastUpdateTime     string `json:"lastUpdateTime,omitempty"`
+}
+
+type conditions []condition
+
+func (all conditions) get(conditionType string) condition {
+	for _, c := range all {
+		if c.Type == conditionType {
+			return c
+		}
+	}
+	return condition{}
+}
+
+// parseTime gives the zero time for anything but RFC 3339.
+func parseTime(text string) time.Time {
+	at, _ := time.Parse(time.RFC3339, text)
+	return at.UTC()
+}
+
+func later(a, b time.Time) time.Time {
+	if b.After(a) {
+		return b
+	}
+	return a
+}

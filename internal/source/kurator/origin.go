@@ -1,0 +1,143 @@
+package kurator
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/rolloutgate/rolloutgate/internal/source"
+)
+
+// originWire is a GitRepository, an OCIRepository or a HelmChart. It leaves out URLs, which may hold credentials.
+type originWire struct {
+	source.Header
+	Spec struct {
+		originSpec
+		chartOrder
+		Suspend bool `json:"suspend,omitempty"`
+	} `json:"spec"`
+	Status struct {
+		ObservedGeneration int64      `json:"observedGeneration,omitempty"`
+		Conditions         conditions `json:"conditions,omitempty"`
+		Artifact           struct {
+			Revision       string `json:"revision,omitempty"`
+			LastUpdateTime string `json:"lastUpdateTime,omitempty"`
+		} `json:"artifact,omitzero"`
+	} `json:"status"`
+}
+
+type originSpec struct {
+	Ref originRef `json:"ref,omitzero"`
+}
+
+type originRef struct {
+	Branch string `json:"branch,omitempty"`
+	Tag    string `json:"tag,omitempty"`
+	SemVer string `json:"semver,omitempty"`
+	Name   string `json:"name,omitempty"`
+	Commit string `json:"commit,omitempty"`
+	Digest string `json:"digest,omitempty"`
+}
+
+// origin is a Flux source: where the target revision comes from.
+type origin struct {
+	key   source.Key
+	ref   originRef
+	order string
+	offer
+}
+
+// offer is the revision that the clusters should get.
+type offer struct {
+	revision string
+	// arrived is when the hub fetched the revision. No cluster can have had it from there before.
+	arrived time.Time
+	// unsettled says why the revision may not be what the Application asks for.
+	unsettled string
+	// stuck says why a newer revision would go unnoticed. That is no concern of a gate that is pinned to this one.
+	stuck string
+}
+
+func (w *originWire) Trim() source.Object {
+	meta, ready := &w.Metadata, w.Status.Conditions.get("Ready")
+	o := &origin{key: keyOf(meta.Namespace, meta.Name), ref: w.Spec.Ref, order: w.Spec.order()}
+	o.revision, o.arrived = w.Status.Artifact.Revision, parseTime(w.Status.Artifact.LastUpdateTime)
+	switch {
+	case w.Spec.Suspend:
+		o.stuck = "is suspended; resume it in the Application"
+	case ready.False():
+		o.stuck = fmt.Sprintf("is failing: %.300s", cmp.Or(ready.Message, ready.Reason))
+	}
+	// A failing source leaves status.observedGeneration behind, and keeps its last artifact.
+	if o.revision == "" || w.Status.ObservedGeneration < meta.Generation || meta.Deleting() {
+		o.unsettled = cmp.Or(o.stuck, "has not fetched its current spec; wait for Flux's source-controller")
+	}
+	return o
+}
+
+func (o *origin) Key() source.Key { return o.key }
+
+// Succeeding keeps a revision's first arrival, since Flux dates an artifact anew when it rebuilds its storage.
+func (o *origin) Succeeding(previous source.Object) source.Object {
+	next := *o
+	if p, ok := previous.(*origin); ok && p.revision == o.revision {
+		next.arrived = source.Earliest(p.arrived, o.arrived)
+	}
+	return &next
+}
+
+// about gives the offer with the object's name in its messages.
+func (o offer) about(kind *source.Kind, name string) offer {
+	for _, message := range []*string{&o.unsettled, &o.stuck} {
+		if *message != "" {
+			*message = kind.Kind + " " + name + " " + *message
+		}
+	}
+	return o
+}
+
+// repositoryOffer gives the target of Kustomizations.
+func repositoryOffer(r *source.Reader, app *application) offer {
+	o, found := source.Get[*origin](r, app.originKind, app.key)
+	if !found {
+		return offer{unsettled: "does not exist; wait for Kurator to create it, or check its fleet manager"}.about(app.originKind, app.source.Name)
+	}
+	target := o.offer
+	if o.ref != app.originRef {
+		target.unsettled = "does not have the Application's ref yet; wait for Kurator, or check its fleet manager"
+	}
+	return target.about(app.originKind, app.source.Name)
+}
+
+// chartOffer gives the target of HelmReleases. Each has a HelmChart that resolves the version for itself,
+// so the target is the version that arrived last.
+func chartOffer(r *source.Reader, namespace string, sites map[string]*site) offer {
+	waiting := offer{unsettled: "no HelmChart has the Application's chart and version yet; wait for Kurator and Flux, or check the HelmReleases"}
+	versions := map[string]offer{}
+	for _, cluster := range slices.Sorted(maps.Keys(sites)) {
+		for _, to := range sites[cluster].routes {
+			name := namespace + "-" + to.object
+			chart, found := source.Get[*origin](r, chartKind, keyOf(namespace, name))
+			switch {
+			case !found || chart.order != to.policy.order:
+			case chart.unsettled != "":
+				waiting.unsettled = chart.about(chartKind, name).unsettled
+			default:
+				known := versions[chart.revision]
+				versions[chart.revision] = offer{
+					revision: chart.revision,
+					arrived:  source.Earliest(known.arrived, chart.arrived),
+					stuck:    cmp.Or(known.stuck, chart.about(chartKind, name).stuck),
+				}
+			}
+		}
+	}
+	if len(versions) == 0 {
+		return waiting
+	}
+	return slices.MaxFunc(slices.Collect(maps.Values(versions)), func(a, b offer) int {
+		return cmp.Or(a.arrived.Compare(b.arrived), cmp.Compare(a.revision, b.revision))
+	})
+}
