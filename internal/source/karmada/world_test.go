@@ -85,18 +85,23 @@ spec:
 status: {schedulerObservedGeneration: 2, conditions: [{type: Scheduled, status: "True"}]}`)
 }
 
-// workOf makes a Work that carries the template, is applied, and that Karmada calls Healthy with the given status.
-func workOf(template object, cluster, status string) object {
+// manifestOf stamps a template as Karmada does before it sends it out.
+func manifestOf(template object) object {
 	manifest := template.with(`metadata: {uid: null, generation: null, resourceVersion: null, annotations: ` +
 		`{resourcetemplate.karmada.io/uid: ` + string(template.meta().GetUID()) + `}}`)
 	if generation, _ := template["metadata"].(map[string]any)["generation"].(float64); generation > 0 {
 		manifest = manifest.with(`metadata: {annotations: {resourcetemplate.karmada.io/generation: "` + strconv.Itoa(int(generation)) + `"}}`)
 	}
+	return manifest
+}
+
+// workOf makes a Work that carries the template, is applied, and that Karmada calls Healthy with the given status.
+func workOf(template object, cluster, status string) object {
 	return parse(`
 apiVersion: work.karmada.io/v1alpha1
 kind: Work
 metadata: {namespace: karmada-es-` + cluster + `, name: web-work, labels: {resourcebinding.karmada.io/permanent-id: id-1}}
-spec: {workload: {manifests: [` + string(manifest.json()) + `]}}
+spec: {workload: {manifests: [` + string(manifestOf(template).json()) + `]}}
 status:
   conditions: [{type: Dispatching, status: "True"}, {type: Applied, status: "True"}]
   manifestStatuses: [{identifier: {ordinal: 0}, health: Healthy, status: ` + status + `}]`)
