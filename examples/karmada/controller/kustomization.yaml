@@ -1,0 +1,22 @@
+# Installs the controller so that it reads Karmada through the kubeconfig in the Secret karmada-kubeconfig.
+apiVersion: kustomize.config.k8s.io/v1beta1
+kind: Kustomization
+resources:
+- ../../../config/default
+patches:
+- target: {kind: Deployment, name: rolloutgate}
+  patch: |
+    - op: add
+      path: /spec/template/spec/containers/0/args/-
+      value: --source-kubeconfig=karmada=/etc/karmada/kubeconfig
+- patch: |
+    apiVersion: apps/v1
+    kind: Deployment
+    metadata: {name: rolloutgate, namespace: rolloutgate-system}
+    spec:
+      template:
+        spec:
+          containers:
+          - name: controller
+            volumeMounts: [{name: karmada, mountPath: /etc/karmada, readOnly: true}]
+          volumes: [{name: karmada, secret: {secretName: karmada-kubeconfig}}]
