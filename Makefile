@@ -21,6 +21,20 @@ unit: ## Run all but the end-to-end suites.
 $(E2E): e2e-%:
 	$(GO_TEST) ./test/e2e/$*/...
 
+BENCH := go test ./test/bench -run '^$$' -benchtime 1x -timeout 60m
+
+.PHONY: bench bench-tenfold bench-quick
+test: bench-quick
+
+bench: ## Measure against the performance targets, and fail on a miss. It takes about 10 minutes.
+	$(BENCH) -bench . -skip Tenfold
+
+bench-tenfold: ## Measure 1,000 gates of 100 clusters. It needs about 12 GB of memory.
+	$(BENCH) -bench Tenfold
+
+bench-quick: ## Show that the benchmarks still work.
+	$(BENCH) -bench . -skip Tenfold -quick
+
 lint: ## Run go vet and golangci-lint.
 	go vet ./...
 	$(GOLANGCI_LINT) run ./...

@@ -156,3 +156,6 @@ func (o *output) String() string {
 	defer o.mu.Unlock()
 	return o.buffer.String()
 }
+
+// PID gives the program's process id.
+func (p *Process) PID() int { return p.cmd.Process.Pid }

@@ -1,0 +1,83 @@
+package bench_test
+
+import (
+	"context"
+	"slices"
+	"sync"
+
+	"github.com/go-logr/logr"
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/client-go/tools/clientcmd"
+	ctrl "sigs.k8s.io/controller-runtime"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/handler"
+	metricsserver "sigs.k8s.io/controller-runtime/pkg/metrics/server"
+	"sigs.k8s.io/controller-runtime/pkg/reconcile"
+
+	"github.com/rolloutgate/rolloutgate/api/v1alpha1"
+)
+
+const (
+	// relayVariable holds a kubeconfig's path, and turns this test binary into the relay.
+	relayVariable = "ROLLOUTGATE_BENCH_RELAY"
+	// relayedLabel marks the one binding of each placement that the relay copies.
+	relayedLabel = "relayed"
+)
+
+// runRelay is the least that any controller could do: when a marked binding's Available condition
+// changes, it writes a phase and one condition to the gate of the same placement. It judges nothing.
+func runRelay(kubeconfig string) error {
+	ctrl.SetLogger(logr.Discard())
+	config, err := clientcmd.BuildConfigFromFlags("", kubeconfig)
+	if err != nil {
+		return err
+	}
+	config.QPS = -1
+	scheme := runtime.NewScheme()
+	if err := v1alpha1.AddToScheme(scheme); err != nil {
+		return err
+	}
+	mgr, err := ctrl.NewManager(config, ctrl.Options{Scheme: scheme, Metrics: metricsserver.Options{BindAddress: "0"}})
+	if err != nil {
+		return err
+	}
+
+	var available sync.Map
+	relay := func(_ context.Context, binding client.Object) []reconcile.Request {
+		if binding.GetLabels()[relayedLabel] == "" {
+			return nil
+		}
+		placement := binding.GetLabels()["kubernetes-fleet.io/parent-CRP"]
+		conditions, _, _ := unstructured.NestedFieldNoCopy(binding.(*unstructured.Unstructured).Object, "status", "conditions")
+		available.Store(placement, slices.ContainsFunc(conditions.([]any), func(c any) bool {
+			return c.(map[string]any)["type"] == "Available" && c.(map[string]any)["status"] == "True"
+		}))
+		return []reconcile.Request{{NamespacedName: client.ObjectKey{Namespace: "default", Name: placement}}}
+	}
+	write := func(ctx context.Context, request reconcile.Request) (reconcile.Result, error) {
+		gate := &v1alpha1.RolloutGate{}
+		if err := mgr.GetClient().Get(ctx, request.NamespacedName, gate); err != nil {
+			return reconcile.Result{}, err
+		}
+		phase, status := v1alpha1.PhaseWaiting, metav1.ConditionFalse
+		if ready, _ := available.Load(request.Name); ready == true {
+			phase, status = v1alpha1.PhasePassed, metav1.ConditionTrue
+		}
+		if gate.Status.Phase == phase && gate.Status.Attempt == nil {
+			return reconcile.Result{}, nil
+		}
+		gate.Status = v1alpha1.RolloutGateStatus{ObservedGeneration: gate.Generation, Phase: phase}
+		meta.SetStatusCondition(&gate.Status.Conditions, metav1.Condition{Type: v1alpha1.ConditionPassed, Status: status, Reason: "Relayed"})
+		return reconcile.Result{}, mgr.GetClient().Status().Update(ctx, gate)
+	}
+	bindings := &unstructured.Unstructured{}
+	bindings.SetGroupVersionKind(rename(kindBinding, "any", "any").decode().GroupVersionKind())
+	err = ctrl.NewControllerManagedBy(mgr).Named("relay").Watches(bindings, handler.EnqueueRequestsFromMapFunc(relay)).Complete(reconcile.Func(write))
+	if err != nil {
+		return err
+	}
+	return mgr.Start(context.Background())
+}
