@@ -68,6 +68,8 @@ type Cluster struct {
 	NeverOptional bool
 	// ReleaseUnknown means that an unreachable cluster may as well be Pending, so it starts no clock.
 	ReleaseUnknown bool
+	// Unverifiable means that the cluster is unverified for a reason that no live object can remove.
+	Unverifiable bool
 
 	Notes   Notes
 	Samples []Sample

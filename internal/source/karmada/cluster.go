@@ -77,7 +77,7 @@ func (b *builder) addWork(c *gates.Cluster, w *work) {
 	c.Generation, c.ObservedGeneration = w.resource.Generation, w.observedGeneration
 	c.Healthy, c.Notes.Unhealthy = w.unhealthy == "", w.unhealthy
 	c.Notes.Unverified = b.whyUnverified(w)
-	c.Verified = c.Notes.Unverified == ""
+	c.Verified, c.Unverifiable = c.Notes.Unverified == "", w.suspended
 
 	switch {
 	case mismatch != "":

@@ -2,6 +2,7 @@ package members
 
 import (
 	"crypto/x509"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"net"
@@ -33,8 +34,20 @@ func explainMember(err error, what resource) string {
 	if dns, ok := errors.AsType[*net.DNSError](err); ok {
 		return "its API server's name, " + brief(dns.Name) + ", cannot be resolved"
 	}
+	_, syntax := errors.AsType[*json.SyntaxError](err)
+	_, mistyped := errors.AsType[*json.UnmarshalTypeError](err)
+	network, _ := errors.AsType[net.Error](err)
 	cause := watch.Brief(err)
-	if quote := strings.IndexByte(cause, '"'); quote >= 0 {
+	switch {
+	case syntax || mistyped:
+		return "its server's reply is not that of a Kubernetes API server"
+	case strings.Contains(cause, "getting credentials"):
+		// client-go gives this error no type, and may repeat in it what the plugin printed.
+		return "its access provider's plugin gave no credentials, and its standard error is in the controller's log"
+	case errors.Is(err, watch.ErrSilent) || network != nil && network.Timeout() || strings.Contains(cause, "client connection lost"):
+		return "its API server does not answer"
+	}
+	if quote := strings.IndexAny(cause, `"'`); quote >= 0 {
 		// Go's errors quote the bytes that they could not parse.
 		cause = strings.TrimSpace(cause[:quote])
 	}

@@ -81,7 +81,7 @@ func (b *hubBuilder) merge(c *gates.Cluster, live []liveObject) {
 		}
 		// Nothing dates an object that the hub did not send.
 		o.weigh(c, sent && applied && old == "")
-		if sent && old == "" && o.Health == fleet.HealthReady {
+		if sent && old == "" && o.Health == fleet.HealthReady && b.dated(&o.Resource) {
 			assumed = slices.DeleteFunc(assumed, func(id identity) bool { return id == o.id })
 		}
 		if sent {
@@ -95,10 +95,20 @@ func (b *hubBuilder) merge(c *gates.Cluster, live []liveObject) {
 	}
 }
 
+// dated says whether matching the hub's copy tells one revision of an object from the next. A kind
+// with no generation, such as a ConfigMap, changes in fields that are not kept, so it needs a stamp.
+func (b *hubBuilder) dated(o *fleet.Resource) bool {
+	if o.Generation > 0 {
+		return true
+	}
+	return b.expect != nil && len(b.expect.Annotations) > 0 &&
+		lacks([]fleet.Resource{*o}, &v1alpha1.Expectation{Annotations: b.expect.Annotations}) == ""
+}
+
 // assumedBy lists the resources that need proof before an unverified cluster is verified: those that the hub
 // does not show to be ready or, if it singles out none, all of them.
 func assumedBy(c *gates.Cluster) []identity {
-	if c.Verified {
+	if c.Verified || c.Unverifiable {
 		return nil
 	}
 	var all, unproved []identity

@@ -114,7 +114,7 @@ func (c *collection) list(ctx context.Context, timing Timing, sink Sink) (resour
 func (c *collection) watch(ctx context.Context, version string, timing Timing, sink Sink, opened func()) (string, error) {
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
-	deadline := time.AfterFunc(timing.Patience, func() { cancel(errSilent) })
+	deadline := time.AfterFunc(timing.Patience, func() { cancel(ErrSilent) })
 	defer deadline.Stop()
 
 	began := time.Now()
@@ -170,10 +170,11 @@ func deliver(eventType string, raw []byte, sink Sink) (resourceVersion string, e
 	return "", &apierrors.StatusError{ErrStatus: status}
 }
 
-var errSilent = errors.New("the API server did not answer in time")
+// ErrSilent means that a server outlasted Timing.
+var ErrSilent = errors.New("the API server did not answer in time")
 
 func within(ctx context.Context, patience time.Duration, call func(context.Context) error) error {
-	ctx, cancel := context.WithTimeoutCause(ctx, patience, errSilent)
+	ctx, cancel := context.WithTimeoutCause(ctx, patience, ErrSilent)
 	defer cancel()
 	return causeOf(ctx, call(ctx))
 }

@@ -45,7 +45,7 @@ func TestMain(m *testing.M) {
 }
 
 // controllerAccount gives the controller's credentials under the shipped RBAC.
-func controllerAccount(t *testing.T) *rest.Config {
+func controllerAccount(t testing.TB) *rest.Config {
 	t.Helper()
 	if shippedAccount == nil {
 		shippedAccount = hub.ShippedRBAC(t)
@@ -54,13 +54,13 @@ func controllerAccount(t *testing.T) *rest.Config {
 }
 
 // runController runs the controller until stop is called or the test ends.
-func runController(t *testing.T, options manager.Options) (stop func()) {
+func runController(t testing.TB, options manager.Options) (stop func()) {
 	t.Helper()
 	return testenv.RunManager(t, controllerAccount(t), options)
 }
 
 // newNamespace gives a fresh namespace that exists on the hub and in every member. The controller may read its Secrets.
-func newNamespace(t *testing.T) string {
+func newNamespace(t testing.TB) string {
 	t.Helper()
 	namespace := hub.NewNamespace(t)
 	for _, member := range hub.Members {
@@ -71,7 +71,7 @@ func newNamespace(t *testing.T) string {
 }
 
 // bindRole lets the controller read credentials in a namespace, as the docs tell an operator to.
-func bindRole(t *testing.T, namespace, group, resource string) {
+func bindRole(t testing.TB, namespace, group, resource string) {
 	t.Helper()
 	account, role := controllerAccount(t), "rolloutgate-member-"+resource
 	NewWithT(t).Expect(hub.Client.Create(t.Context(), &rbacv1.RoleBinding{
@@ -83,7 +83,7 @@ func bindRole(t *testing.T, namespace, group, resource string) {
 }
 
 // kubeconfigOf gives a self-contained kubeconfig.
-func kubeconfigOf(t *testing.T, config *rest.Config) []byte {
+func kubeconfigOf(t testing.TB, config *rest.Config) []byte {
 	t.Helper()
 	content, err := os.ReadFile(testenv.Kubeconfig(t, config))
 	NewWithT(t).Expect(err).NotTo(HaveOccurred())
@@ -91,7 +91,7 @@ func kubeconfigOf(t *testing.T, config *rest.Config) []byte {
 }
 
 // putKubeconfig creates or replaces the Secret CLUSTER-kubeconfig, with the key value and the labels fleet=prod and cluster=CLUSTER.
-func putKubeconfig(t *testing.T, namespace, cluster string, kubeconfig []byte) {
+func putKubeconfig(t testing.TB, namespace, cluster string, kubeconfig []byte) {
 	t.Helper()
 	secret := &corev1.Secret{
 		ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: cluster + "-kubeconfig", Labels: map[string]string{"fleet": "prod", "cluster": cluster}},
@@ -105,7 +105,7 @@ func putKubeconfig(t *testing.T, namespace, cluster string, kubeconfig []byte) {
 }
 
 // putAllKubeconfigs gives the namespace an administrator's kubeconfig for each member.
-func putAllKubeconfigs(t *testing.T, namespace string) {
+func putAllKubeconfigs(t testing.TB, namespace string) {
 	t.Helper()
 	for i, member := range hub.Members {
 		putKubeconfig(t, namespace, clusterNames[i], kubeconfigOf(t, member.Config))
@@ -113,7 +113,7 @@ func putAllKubeconfigs(t *testing.T, namespace string) {
 }
 
 // applyYAML creates or replaces one object, and then its status if the text has one.
-func applyYAML(t *testing.T, env *testenv.Env, format string, args ...any) *unstructured.Unstructured {
+func applyYAML(t testing.TB, env *testenv.Env, format string, args ...any) *unstructured.Unstructured {
 	t.Helper()
 	g, object := NewWithT(t), &unstructured.Unstructured{}
 	g.Expect(yaml.Unmarshal(fmt.Appendf(nil, format, args...), object)).To(Succeed())
@@ -128,7 +128,7 @@ func applyYAML(t *testing.T, env *testenv.Env, format string, args ...any) *unst
 
 // putDeployment makes the Deployment web run a version of its image, labelled with that version,
 // with the given number of its two pods available.
-func putDeployment(t *testing.T, member *testenv.Env, namespace, version string, available int) {
+func putDeployment(t testing.TB, member *testenv.Env, namespace, version string, available int) {
 	t.Helper()
 	object := applyYAML(t, member, "%s", deploymentJSON(namespace, version))
 	object.Object["status"] = map[string]any{
@@ -147,7 +147,7 @@ func deploymentJSON(namespace, version string) string {
 
 // createGate creates a gate from the YAML of its spec, in which NAMESPACE stands for the namespace.
 // It is deleted when the test ends.
-func createGate(t *testing.T, namespace, name, spec string) *v1alpha1.RolloutGate {
+func createGate(t testing.TB, namespace, name, spec string) *v1alpha1.RolloutGate {
 	t.Helper()
 	g, gate := NewWithT(t), &v1alpha1.RolloutGate{ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: name}}
 	g.Expect(yaml.UnmarshalStrict([]byte(strings.ReplaceAll(spec, "NAMESPACE", namespace)), &gate.Spec)).To(Succeed())
@@ -157,7 +157,7 @@ func createGate(t *testing.T, namespace, name, spec string) *v1alpha1.RolloutGat
 }
 
 // statusOf reads a gate's status afresh.
-func statusOf(t *testing.T, gate *v1alpha1.RolloutGate) v1alpha1.RolloutGateStatus {
+func statusOf(t testing.TB, gate *v1alpha1.RolloutGate) v1alpha1.RolloutGateStatus {
 	t.Helper()
 	var current v1alpha1.RolloutGate
 	NewWithT(t).Expect(hub.Client.Get(t.Context(), client.ObjectKeyFromObject(gate), &current)).To(Succeed())
@@ -178,7 +178,7 @@ func verdictOf(status v1alpha1.RolloutGateStatus) string {
 }
 
 // awaitVerdict waits until verdictOf contains every fragment, and returns that status.
-func awaitVerdict(t *testing.T, gate *v1alpha1.RolloutGate, fragments ...string) (status v1alpha1.RolloutGateStatus) {
+func awaitVerdict(t testing.TB, gate *v1alpha1.RolloutGate, fragments ...string) (status v1alpha1.RolloutGateStatus) {
 	t.Helper()
 	NewWithT(t).Eventually(func(g Gomega) {
 		status = statusOf(t, gate)

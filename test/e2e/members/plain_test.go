@@ -20,7 +20,7 @@ members:
 `
 )
 
-func deployEverywhere(t *testing.T, namespace, version string) {
+func deployEverywhere(t testing.TB, namespace, version string) {
 	t.Helper()
 	for _, member := range hub.Members {
 		putDeployment(t, member, namespace, version, 2)
