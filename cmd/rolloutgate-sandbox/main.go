@@ -1,0 +1,80 @@
+// Command rolloutgate-sandbox shows one RolloutGate pass and one fail, with no cluster.
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/signal"
+	"syscall"
+
+	"github.com/go-logr/logr"
+	"github.com/spf13/pflag"
+	"golang.org/x/term"
+	"k8s.io/klog/v2"
+	"sigs.k8s.io/controller-runtime/pkg/log"
+	"sigs.k8s.io/controller-runtime/pkg/log/zap"
+
+	"github.com/rolloutgate/rolloutgate/internal/sandbox"
+	"github.com/rolloutgate/rolloutgate/internal/version"
+)
+
+const (
+	name  = "rolloutgate-sandbox"
+	usage = `Usage: rolloutgate-sandbox [--keep]
+
+Runs the RolloutGate controller over recorded KubeFleet rollouts, and shows one
+gate pass and one fail. It needs no cluster, and never reads your kubeconfig.
+
+`
+)
+
+func main() { os.Exit(run()) }
+
+func run() int {
+	flags := pflag.NewFlagSet(name, pflag.ContinueOnError)
+	keep := flags.Bool("keep", false, "Stay up afterwards, and print a kubeconfig and commands to try.")
+	verbose := flags.Bool("verbose", false, "Log the controller and the API server to standard error.")
+	printVersion := flags.Bool("version", false, "Print the version and exit.")
+	flags.Usage = func() { fmt.Print(usage, flags.FlagUsages()) }
+
+	switch err := flags.Parse(os.Args[1:]); {
+	case errors.Is(err, pflag.ErrHelp):
+		return 0
+	case err != nil:
+		return fail(2, fmt.Errorf("%w; see --help", err))
+	case flags.NArg() > 0:
+		return fail(2, fmt.Errorf("unexpected argument %q; see --help", flags.Arg(0)))
+	case *printVersion:
+		fmt.Println(name, version.String())
+		return 0
+	}
+
+	logger := logr.Discard()
+	if *verbose {
+		logger = zap.New()
+	}
+	log.SetLogger(logger)
+	klog.SetLogger(logger)
+
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
+	defer stop()
+	// A reader that goes away, as head does, must not end the process before it has removed its files.
+	signal.Ignore(syscall.SIGPIPE)
+
+	color := term.IsTerminal(int(os.Stdout.Fd())) && os.Getenv("NO_COLOR") == "" && os.Getenv("TERM") != "dumb"
+	switch err := sandbox.Run(ctx, os.Stdout, sandbox.Options{Keep: *keep, Color: color}); {
+	case err == nil:
+		return 0
+	case ctx.Err() != nil && errors.Is(err, context.Canceled):
+		return fail(130, errors.New("interrupted"))
+	default:
+		return fail(1, err)
+	}
+}
+
+func fail(code int, err error) int {
+	fmt.Fprintf(os.Stderr, "%s: %v\n", name, err)
+	return code
+}
