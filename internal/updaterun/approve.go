@@ -81,7 +81,7 @@ func (w *world) whyWithhold(judged *run, s slot, waiting *request) string {
 		if g.spec == nil || g.pinnedElsewhere(judged) {
 			continue
 		}
-		if g.judges(judged) && g.phase == v1alpha1.PhaseFailed && g.spec.Actions.OnFailure != "" && !g.spec.Suspend && g.whyIgnoreFailure() == "" {
+		if g.judges(judged) && g.actsOnFailure() {
 			return fmt.Sprintf("gate %s has failed the run", g)
 		}
 		if slices.Contains(g.slots(judged), s) {

@@ -19,6 +19,11 @@ func (g *gate) whyIgnoreFailure() string {
 	return ""
 }
 
+// actsOnFailure says whether the gate has marked its run as failed, or is about to.
+func (g *gate) actsOnFailure() bool {
+	return g.phase == v1alpha1.PhaseFailed && g.spec.Actions.OnFailure != "" && !g.spec.Suspend && !g.awaitingChange && g.whyIgnoreFailure() == ""
+}
+
 // decideOnFailure goes through up to three writes: the mark with the stop, the rollback run,
 // and the mark again with that run's name. Each is chosen by what the ones before it have left.
 func (w *world) decideOnFailure(judged *run) decision {
@@ -31,6 +36,9 @@ func (w *world) decideOnFailure(judged *run) decision {
 		m := mark{Gate: self.String(), Attempt: self.attempt, Revision: self.revision, Reason: self.reason, Stopped: judged.running()}
 		if self.spec.Actions.OnFailure == v1alpha1.FailureRollBack {
 			m, _ = w.settle(judged, m)
+		} else {
+			// A later edit of the gate must not roll production back.
+			m.NoRollback = "onFailure was Stop"
 		}
 		return decision{step: &marking{run: judged, mark: m, stop: m.Stopped}}
 	}
