@@ -1,0 +1,93 @@
+// Package gatefile admits the gates in files as an API server would, and says where and why it refuses one.
+package gatefile
+
+import (
+	"fmt"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/util/json"
+
+	"github.com/rolloutgate/rolloutgate/api/v1alpha1"
+	"github.com/rolloutgate/rolloutgate/gates"
+	"github.com/rolloutgate/rolloutgate/internal/cli/input"
+	"github.com/rolloutgate/rolloutgate/internal/health"
+)
+
+// MaxBytes bounds one gate as JSON. It is the most that etcd stores by default.
+const MaxBytes = 1536 << 10
+
+// Gate is a gate that an API server would store. Its status is empty.
+type Gate struct {
+	*v1alpha1.RolloutGate
+	From *input.Object
+}
+
+// IsGate says whether an object is meant to be a gate, even if its kind or apiVersion is misspelt.
+func IsGate(o *input.Object) bool {
+	group, _, _ := strings.Cut(o.APIVersion, "/")
+	return strings.EqualFold(o.Kind, v1alpha1.Kind) ||
+		group == v1alpha1.GroupVersion.Group ||
+		input.Closest(group, []string{v1alpha1.GroupVersion.Group}) != "" && input.Closest(o.Kind, []string{v1alpha1.Kind}) != ""
+}
+
+// Admit applies the CRD's schema, defaults and rules, and refuses unknown fields.
+// The namespace is for a gate that names none. The result is a gate, or problems.
+func Admit(o *input.Object, namespace string) (*Gate, input.Problems) {
+	if problems := checkType(o); len(problems) > 0 {
+		return nil, problems
+	}
+	if len(o.JSON) > MaxBytes {
+		return nil, input.Problems{o.Problem("", fmt.Sprintf("the gate is larger than the limit of %d KiB; split it", MaxBytes>>10))}
+	}
+	var object map[string]any
+	if err := json.Unmarshal(o.JSON, &object); err != nil {
+		return nil, input.Problems{o.Problem("", err.Error())}
+	}
+	if unknown, errs := theServer().create(object, namespace); len(unknown)+len(errs) > 0 {
+		return nil, describe(o, unknown, errs)
+	}
+	gate := &Gate{RolloutGate: &v1alpha1.RolloutGate{}, From: o}
+	stored, err := json.Marshal(object)
+	if err == nil {
+		err = json.Unmarshal(stored, gate.RolloutGate)
+	}
+	if err != nil {
+		return nil, input.Problems{o.Problem("spec", "the controller could not read this gate: "+err.Error())}
+	}
+	gate.Annotations = health.SafeAnnotations(gate.Annotations)
+	return gate, nil
+}
+
+func checkType(o *input.Object) (problems input.Problems) {
+	if want := v1alpha1.GroupVersion.String(); o.APIVersion != want {
+		problems = append(problems, o.Quote(o.Position("apiVersion"), fmt.Sprintf("apiVersion: %.80q is not served: did you mean %q?", o.APIVersion, want)))
+	}
+	if o.Kind != v1alpha1.Kind {
+		problems = append(problems, o.Quote(o.Position("kind"), fmt.Sprintf("kind: there is no kind %.80q: did you mean %q?", o.Kind, v1alpha1.Kind)))
+	}
+	return problems
+}
+
+// Key gives namespace/name.
+func (g *Gate) Key() string { return g.Namespace + "/" + g.Name }
+
+// WrittenStatus gives the status in the file, or an empty one. The error is an input.Problem.
+func (g *Gate) WrittenStatus() (v1alpha1.RolloutGateStatus, error) {
+	var written struct {
+		Status v1alpha1.RolloutGateStatus `json:"status"`
+	}
+	if err := json.Unmarshal(g.From.JSON, &written); err != nil {
+		return written.Status, g.From.Quote(g.From.Position("status"), fmt.Sprintf("status: %.200v; remove the status to judge afresh", err))
+	}
+	return written.Status, nil
+}
+
+// Faults lists what makes the gate Invalid although an API server stores it.
+func (g *Gate) Faults() (problems input.Problems) {
+	for _, fault := range gates.Compile(g.RolloutGate).Faults() {
+		at := g.From.PositionWithin(fault.Field, fault.Line, fault.Column)
+		problems = append(problems, g.From.Quote(at, fault.Field+": "+fault.Message))
+	}
+	problems.Sort()
+	return problems
+}

@@ -1,0 +1,172 @@
+// Package offline judges gates over files and recordings, through the same Evaluator as the controller.
+package offline
+
+import (
+	"errors"
+	"fmt"
+	"reflect"
+	"regexp"
+	"slices"
+	"strings"
+	"time"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/util/json"
+
+	"github.com/rolloutgate/rolloutgate/api/v1alpha1"
+	"github.com/rolloutgate/rolloutgate/gates"
+	"github.com/rolloutgate/rolloutgate/internal/cli/input"
+	"github.com/rolloutgate/rolloutgate/internal/source"
+	"github.com/rolloutgate/rolloutgate/internal/source/platforms"
+)
+
+// Fleet is some gates and the objects that they read. Every kind is synced, so absent means absent.
+// It is not safe for concurrent use.
+type Fleet struct {
+	Gates []*Gate
+
+	namespace string
+	store     *source.Store
+	kinds     []*source.Kind
+}
+
+// Gate is a gate whose Status is its latest verdict.
+type Gate struct {
+	*v1alpha1.RolloutGate
+
+	evaluator *source.Evaluator
+	next      time.Time
+	wakeUps   int
+}
+
+// New takes copies of gates that an API server would store, each with its previous status.
+// The namespace is for objects that need one and name none.
+func New(namespace string, all ...*v1alpha1.RolloutGate) *Fleet {
+	f := &Fleet{namespace: namespace, store: source.NewStore()}
+	for _, gate := range all {
+		gate = gate.DeepCopy()
+		evaluator := source.NewEvaluator(f.store, platforms.For(gate), gate, func() {})
+		f.Gates = append(f.Gates, &Gate{RolloutGate: gate, evaluator: evaluator})
+		for _, kind := range evaluator.Kinds() {
+			if !slices.ContainsFunc(f.kinds, func(k *source.Kind) bool { return k.ID() == kind.ID() }) {
+				f.kinds = append(f.kinds, kind)
+				f.store.SetState(kind, nil)
+			}
+		}
+	}
+	return f
+}
+
+// Key gives namespace/name.
+func (g *Gate) Key() string { return g.Namespace + "/" + g.Name }
+
+// Judge replaces the status by the verdict at the time now, which must not go backwards.
+func (g *Gate) Judge(now time.Time) error {
+	verdict, err := g.evaluator.Evaluate(&g.Status, now)
+	if err != nil {
+		return fmt.Errorf("gate %s cannot be judged from files: %w", g.Key(), err)
+	}
+	g.Status, g.next = verdict.Status, verdict.Next
+	return nil
+}
+
+// Explain gives every result behind the verdict at the time now.
+func (g *Gate) Explain(now time.Time) (gates.Evidence, error) {
+	return g.evaluator.Explain(&g.Status, now)
+}
+
+// Load adds the objects of kinds that a gate reads, and ignores the rest.
+func (f *Fleet) Load(objects []*input.Object) (problems input.Problems) {
+	type place struct{ kind, name string }
+	type loaded struct {
+		from   *input.Object
+		object source.Object
+	}
+	seen, hinted := map[place]loaded{}, map[string]bool{}
+	for _, o := range objects {
+		kinds := f.kindsOf(o.APIVersion, o.Kind)
+		if id := o.APIVersion + " " + o.Kind; len(kinds) == 0 && !hinted[id] {
+			hinted[id] = true
+			problems = append(problems, f.nearMiss(o)...)
+		}
+		for _, kind := range kinds {
+			item := f.decode(kind, o.JSON)
+			if item.Err != nil {
+				path, message := describeMalformed(item.Err)
+				problems = append(problems, o.Problem(path, message))
+				break
+			}
+			at := place{kind.ID(), item.Name}
+			if first, repeated := seen[at]; repeated && !reflect.DeepEqual(first.object, item.Object) {
+				problems = append(problems, o.Problem("", fmt.Sprintf("%s %s differs from its namesake at %s; keep only one",
+					o.Kind, strings.TrimPrefix(item.Name, "/"), first.from.Position(""))))
+				break
+			}
+			seen[at] = loaded{o, item.Object}
+			f.store.Put(kind, item)
+		}
+	}
+	return problems
+}
+
+func (f *Fleet) kindsOf(apiVersion, kind string) (kinds []*source.Kind) {
+	for _, k := range f.kinds {
+		if k.Matches(apiVersion, kind) {
+			kinds = append(kinds, k)
+		}
+	}
+	return kinds
+}
+
+// nearMiss warns of an ignored object that was probably meant to be read.
+func (f *Fleet) nearMiss(o *input.Object) input.Problems {
+	group := schema.FromAPIVersionAndKind(o.APIVersion, o.Kind).Group
+	for _, kind := range f.kinds {
+		if len(kind.Versions) == 0 || input.Closest(group, []string{kind.Group}) == "" || input.Closest(o.Kind, []string{kind.Kind}) == "" {
+			continue
+		}
+		problem := o.Problem("kind", fmt.Sprintf("objects of kind %q in %.100q are ignored: did you mean %q in %q?",
+			o.Kind, o.APIVersion, kind.Kind, schema.GroupVersion{Group: kind.Group, Version: kind.Versions[0]}))
+		problem.Warning = true
+		return input.Problems{problem}
+	}
+	return nil
+}
+
+func (f *Fleet) decode(kind *source.Kind, raw []byte) source.Item {
+	item := kind.Decode(raw)
+	if item.Err == nil && kind.Local && strings.HasPrefix(item.Name, "/") {
+		if raw, item.Err = withNamespace(raw, f.namespace); item.Err == nil {
+			item = kind.Decode(raw)
+		}
+	}
+	if item.Err == nil && strings.HasSuffix(item.Name, "/") {
+		item.Err = errors.New("this " + kind.Kind + " has no metadata.name")
+	}
+	return item
+}
+
+func withNamespace(raw []byte, namespace string) ([]byte, error) {
+	var object unstructured.Unstructured
+	if err := json.Unmarshal(raw, &object.Object); err != nil {
+		return nil, err
+	}
+	object.SetNamespace(namespace)
+	return json.Marshal(object.Object)
+}
+
+var goField = regexp.MustCompile(`^(.*): json: cannot unmarshal (\w+).* into Go struct field \w*\.(?:Header\.)?(\S+) of type (.*)`)
+
+// describeMalformed words a decoder's error without its Go names, and gives the field where it tells one.
+func describeMalformed(err error) (path, message string) {
+	match := goField.FindStringSubmatch(err.Error())
+	if match == nil {
+		return "", err.Error()
+	}
+	fix := "give the object as kubectl get -o yaml prints it"
+	if match[4] == "string" && (match[2] == "number" || match[2] == "bool") {
+		fix = "put it in quotes"
+	}
+	return match[3], fmt.Sprintf("%s: %s cannot hold this %s; %s", match[1], match[3], match[2], fix)
+}

@@ -1,0 +1,126 @@
+package offline
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"iter"
+	"time"
+
+	"k8s.io/apimachinery/pkg/api/equality"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/json"
+
+	"github.com/rolloutgate/rolloutgate/api/v1alpha1"
+	"github.com/rolloutgate/rolloutgate/internal/recording"
+)
+
+// MaxWakeUps bounds how often time alone may wake one gate in a replay. A running timer does so each minute,
+// and an expression that reads now every 10 seconds. Skipping ahead instead could miss a verdict.
+const MaxWakeUps = 50_000
+
+// ErrEmpty means that a recording has no line, and so no clock.
+var ErrEmpty = errors.New("the recording holds no events")
+
+// Change is a gate's first status in a replay, or a later one that differs from the last.
+type Change struct {
+	// Line is the last line applied.
+	Line int       `json:"line"`
+	At   time.Time `json:"at"`
+	// Gate is namespace/name.
+	Gate   string                     `json:"gate"`
+	Status v1alpha1.RolloutGateStatus `json:"status"`
+}
+
+// Replay judges every gate after each event, and at each timer that ends between two events, in order of time.
+// A timer that ends at the very time of an event sees that event. Bad input gives a *recording.LineError.
+func (f *Fleet) Replay(ctx context.Context, events iter.Seq2[recording.Event, error], emit func(Change) error) error {
+	r := replay{fleet: f, emit: emit}
+	for event, err := range events {
+		if err == nil {
+			err = r.play(ctx, event)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	if r.line == 0 {
+		return ErrEmpty
+	}
+	return nil
+}
+
+type replay struct {
+	fleet *Fleet
+	emit  func(Change) error
+	line  int
+}
+
+func (r *replay) play(ctx context.Context, event recording.Event) error {
+	for gate := r.due(event.At); gate != nil; gate = r.due(event.At) {
+		if gate.wakeUps++; gate.wakeUps > MaxWakeUps {
+			return &recording.LineError{Line: event.Line, Err: fmt.Errorf(
+				`the time up to this line wakes gate %s more than the limit of %d times; check "at", or replay a shorter recording`, gate.Key(), MaxWakeUps)}
+		}
+		if err := r.judge(ctx, gate, gate.next); err != nil {
+			return err
+		}
+	}
+	if err := r.fleet.Apply(event); err != nil {
+		return &recording.LineError{Line: event.Line, Err: err}
+	}
+	r.line = event.Line
+	for _, gate := range r.fleet.Gates {
+		if err := r.judge(ctx, gate, event.At); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// due gives the gate whose timer ends first, if that is before the time given.
+func (r *replay) due(before time.Time) (first *Gate) {
+	for _, gate := range r.fleet.Gates {
+		if !gate.next.IsZero() && gate.next.Before(before) {
+			first, before = gate, gate.next
+		}
+	}
+	return first
+}
+
+func (r *replay) judge(ctx context.Context, gate *Gate, now time.Time) error {
+	if err := ctx.Err(); err != nil {
+		return err
+	}
+	before := gate.Status
+	if err := gate.Judge(now); err != nil {
+		return err
+	}
+	if equality.Semantic.DeepEqual(&before, &gate.Status) {
+		return nil
+	}
+	return r.emit(Change{Line: r.line, At: now.UTC(), Gate: gate.Key(), Status: gate.Status})
+}
+
+// Apply changes the objects as an event says, without judging.
+func (f *Fleet) Apply(event recording.Event) error {
+	if event.Type == recording.Note {
+		return nil
+	}
+	var head metav1.TypeMeta
+	if err := json.Unmarshal(event.Object, &head); err != nil || head.APIVersion == "" || head.Kind == "" {
+		return errors.New("the object needs an apiVersion and a kind, both strings")
+	}
+	for _, kind := range f.kindsOf(head.APIVersion, head.Kind) {
+		switch item := f.decode(kind, event.Object); {
+		case item.Err != nil:
+			_, message := describeMalformed(item.Err)
+			return errors.New(message)
+		case event.Type == recording.Deleted:
+			f.store.Delete(kind, item.Name)
+		default:
+			f.store.Put(kind, item)
+		}
+	}
+	return nil
+}
