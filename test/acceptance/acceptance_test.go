@@ -20,6 +20,7 @@ import (
 // platformsUnderTest lists the platforms whose cases and recorded objects are tested.
 var platformsUnderTest = []string{
 	recordings.KubeFleet,
+	recordings.Karmada,
 }
 
 func TestCases(t *testing.T) {
