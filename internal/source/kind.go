@@ -58,6 +58,8 @@ type Kind struct {
 	Versions []string
 	// Local means that a gate reads these objects in its own namespace only.
 	Local bool
+	// AnyScope means that a Local kind may turn out to be cluster-scoped, so an object in a file is given no default namespace.
+	AnyScope bool
 	// MetadataOnly asks the API server for nothing but metadata.
 	MetadataOnly bool
 	// Synthetic means that no API server has this kind, and that a Feed of its own makes the objects.

@@ -136,7 +136,7 @@ func (f *Fleet) nearMiss(o *input.Object) input.Problems {
 
 func (f *Fleet) decode(kind *source.Kind, raw []byte) source.Item {
 	item := kind.Decode(raw)
-	if item.Err == nil && kind.Local && strings.HasPrefix(item.Name, "/") {
+	if item.Err == nil && kind.Local && !kind.AnyScope && strings.HasPrefix(item.Name, "/") {
 		if raw, item.Err = withNamespace(raw, f.namespace); item.Err == nil {
 			item = kind.Decode(raw)
 		}

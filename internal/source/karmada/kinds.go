@@ -42,7 +42,7 @@ func describe(group, version, kind string, local bool) source.Kind {
 // templateKind describes the kind that a gate names. Whole objects are watched only for their images.
 func templateKind(gvk schema.GroupVersionKind, images bool) *source.Kind {
 	kind := describe(gvk.Group, gvk.Version, gvk.Kind, true)
-	kind.MetadataOnly = true
+	kind.AnyScope, kind.MetadataOnly = true, true
 	switch {
 	case isSecret(gvk):
 		return source.NewKind[secretWire](kind)

@@ -62,7 +62,7 @@ func (s *templateSource) Plan(r *source.Reader) (p source.Plan) {
 		p.Problem = gates.Problem{Reason: v1alpha1.ReasonInvalidSpec, Message: s.invalid}
 		return p
 	}
-	bindings, title := bindingKind, s.spec.Kind+" "+s.namespace+"/"+s.spec.Name
+	title := s.spec.Kind+" "+s.namespace+"/"+s.spec.Name
 	t, found := source.Get[*template](r, s.kind, templateKey(s.namespace, s.spec.Name))
 	if !found {
 		if t, found = source.Get[*template](r, s.kind, templateKey("", s.spec.Name)); !found {
@@ -72,7 +72,7 @@ func (s *templateSource) Plan(r *source.Reader) (p source.Plan) {
 			}
 			return p
 		}
-		p.ClusterScoped, bindings, title = true, clusterBindingKind, s.spec.Kind+" "+s.spec.Name
+		p.ClusterScoped, title = true, s.spec.Kind+" "+s.spec.Name
 	}
 	s.describe(&p, t)
 	if s.pinned != "" && t.generation > s.pinnedNumber() {
@@ -80,10 +80,7 @@ func (s *templateSource) Plan(r *source.Reader) (p source.Plan) {
 			"an annotation or an autoscaler raises the generation too, so prefer expect to revision", title, t.generation, s.pinned)
 	}
 
-	bound, found := source.Get[*binding](r, bindings, bindingKey(t.namespace, t.uid))
-	if !found {
-		bound = &binding{notReady: "it has no binding; select it in a propagation policy, by the API version that the control plane prefers"}
-	}
+	bound := s.bindingOf(r, t)
 	target := bound.templateVersion
 	if t.generation > 0 {
 		target = strconv.FormatInt(t.generation, 10)
@@ -104,6 +101,20 @@ func (s *templateSource) Plan(r *source.Reader) (p source.Plan) {
 		revision: p.Revision, target: target, hasGeneration: t.generation > 0, expect: s.expect,
 	}
 	return p
+}
+
+// bindingOf gives the template's binding, or one with no clusters that says what is missing.
+func (s *templateSource) bindingOf(r *source.Reader, t *template) *binding {
+	if t.namespace == "" {
+		if bound, found := source.Get[*binding](r, clusterBindingKind, bindingKey("", t.uid)); found {
+			return bound
+		}
+		// In a file, a namespaced template may leave its namespace out.
+	}
+	if bound, found := source.Get[*binding](r, bindingKind, bindingKey(s.namespace, t.uid)); found {
+		return bound
+	}
+	return &binding{notReady: "it has no binding; select it in a propagation policy, by the API version that the control plane prefers"}
 }
 
 // describe fills in what the template alone says.

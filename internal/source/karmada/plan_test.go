@@ -136,6 +136,12 @@ func TestClusterScopedTemplateCanBeConfined(t *testing.T) {
 	w.Expect(w.after(0).why()).To(ContainSubstring("--cluster-source-namespaces"))
 }
 
+func TestTemplateInAFileMayLeaveOutItsNamespace(t *testing.T) {
+	web := deployment(3)
+	w := newWorld(t, gateOn(web, ""), web.with(`metadata: {namespace: null}`), bindingOf(web, "one"), workOf(web, "one", rolledOut(3)))
+	w.Expect(w.verdict()).To(Equal("Passed 3 one=Ready"))
+}
+
 func TestTemplatesAreWatchedWholeOnlyForImages(t *testing.T) {
 	for spec, metadataOnly := range map[string]bool{"": true, "expect: {annotations: {a: b}}": true, "expect: {images: [app]}": false} {
 		w := newWorld(t, gateOn(deployment(1), spec))
