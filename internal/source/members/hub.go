@@ -53,7 +53,11 @@ func (b *hubBuilder) Build(r *source.Reader, name string, now time.Time) (*gates
 // merge puts the live objects in the place of the hub's copies, and weighs them.
 func (b *hubBuilder) merge(c *gates.Cluster, live []liveObject) {
 	applied := !c.Pending && !c.ApplyFailed && c.Revision == b.revision
-	assumed := assumedBy(c)
+	var assumed []identity
+	// A LiveJudge has seen the live objects, so what it leaves unverified stays so, for its own reason.
+	if _, judged := b.hub.(source.LiveJudge); !judged {
+		assumed = assumedBy(c)
+	}
 	positions := make(map[identity]int, len(c.Resources))
 	for i := range c.Resources {
 		positions[identify(&c.Resources[i])] = i
