@@ -68,12 +68,12 @@ type precedent struct {
 	verified bool
 }
 
-// judge says what a Canary proves about a successful apply. Lag is how old the status may be.
+// judge says what a Canary proves about a successful apply. Unless it is live, the status may be one poll old.
 //
 // Flagger notices a change only on its next tick, and an earlier release may be promoted, or fail, even after
 // the apply. So an outcome counts only once it has stood, after the apply, for as long as Flagger would need
 // to replace it with a new analysis. One that predates the apply is never this revision's, however long it stands.
-func (r *rollout) judge(c canary, last apply, before precedent, lag time.Duration, now time.Time) finding {
+func (r *rollout) judge(c canary, last apply, before precedent, live bool, now time.Time) finding {
 	waiting := func(format string, args ...any) finding {
 		return finding{health: fleet.HealthProgressing, why: "Canary " + r.name + " " + fmt.Sprintf(format, args...)}
 	}
@@ -89,6 +89,10 @@ func (r *rollout) judge(c canary, last apply, before precedent, lag time.Duratio
 		return waiting("is %s, but that or the apply has no time, so it may be an earlier release's; check Flagger and Flux", c.phase)
 	}
 
+	lag, unseen := pollInterval, "Flagger or Kurator's polling has stopped"
+	if live {
+		lag, unseen = 0, "Flagger is not running"
+	}
 	vouched := !failed && !last.witnessed && c.ended.Before(before.readyAt)
 	earlier := !c.ended.After(last.after) && (!vouched || !before.verified)
 	if settled := later(c.ended, last.by).Add(2*r.interval + lag + settleMargin); !vouched && now.Before(settled) {
@@ -97,10 +101,6 @@ func (r *rollout) judge(c canary, last apply, before precedent, lag time.Duratio
 		return found
 	}
 
-	unseen := "Flagger is not running"
-	if lag > 0 {
-		unseen = "Flagger or Kurator's polling has stopped"
-	}
 	found := finding{health: fleet.HealthReady}
 	switch {
 	case failed && earlier:

@@ -20,7 +20,12 @@ type builder struct {
 	sites            map[string]*site
 }
 
-func (b *builder) Build(r *source.Reader, name string, now time.Time) (c *gates.Cluster, until time.Time) {
+func (b *builder) Build(r *source.Reader, name string, now time.Time) (*gates.Cluster, time.Time) {
+	return b.build(r, name, new(liveObjects), now)
+}
+
+// build removes from live the objects that it judges.
+func (b *builder) build(r *source.Reader, name string, live *liveObjects, now time.Time) (c *gates.Cluster, until time.Time) {
 	s := b.sites[name]
 	c = &gates.Cluster{Cluster: fleet.Cluster{Name: name, Reachable: true}, LabelsUnknown: s.member == nil}
 	if s.member != nil {
@@ -38,9 +43,7 @@ func (b *builder) Build(r *source.Reader, name string, now time.Time) (c *gates.
 		d, pending := b.addDelivery(r, c, to)
 		released = released || pending == ""
 		c.Notes.Pending = cmp.Or(c.Notes.Pending, pending)
-		if to.policy.rollout != nil {
-			until = source.Earliest(until, b.addCanary(r, c, to, d, now))
-		}
+		until = source.Earliest(until, b.addProof(r, c, to, d, live, now))
 	}
 	if c.Pending = !released; released {
 		c.Notes.Applying, c.Notes.Pending = cmp.Or(c.Notes.Applying, c.Notes.Pending), ""
@@ -88,9 +91,6 @@ func (b *builder) addDelivery(r *source.Reader, c *gates.Cluster, to route) (app
 	} else if pending == "" {
 		applied = d
 	}
-	if !d.checksHealth && to.policy.rollout == nil {
-		state.doubt = label + " checks no health, so Ready means applied and not running"
-	}
 	c.ApplyFailed = c.ApplyFailed || state.health == fleet.HealthFailed
 	add(c, state, cmp.Or(d.ready.Reason, "ApplyFailed"), fleet.Resource{
 		APIVersion: kind.Group + "/" + kind.Versions[0], Kind: kind.Kind, Namespace: b.namespace, Name: to.object, Labels: d.labels,
@@ -119,8 +119,27 @@ func (b *builder) judgeDelivery(d *delivery, label string) finding {
 	return state
 }
 
-// addCanary adds a policy's Canary as Kurator last polled it. Applied is nil until the revision is.
-func (b *builder) addCanary(r *source.Reader, c *gates.Cluster, to route, applied *delivery, now time.Time) (until time.Time) {
+// addProof adds the best evidence that a policy's workload runs. Applied is nil until the revision is.
+func (b *builder) addProof(r *source.Reader, c *gates.Cluster, to route, applied *delivery, live *liveObjects, now time.Time) time.Time {
+	if plan := to.policy.rollout; plan != nil {
+		if until, found := b.addLiveCanary(c, plan, applied, live, now); found {
+			return until
+		}
+		return b.addPolledCanary(r, c, to, applied, now)
+	}
+	found, until := b.addLiveWorkloads(c, to, applied, live, now)
+	switch {
+	case found || applied != nil && applied.checksHealth:
+	case !until.IsZero():
+		doubt(c, "its live workloads may be from before the apply, until "+memberLag.String()+" after it")
+	default:
+		doubt(c, to.policy.kind.Kind+" "+to.object+" checks no health, so Ready means applied and not running; watch its workloads with spec.members")
+	}
+	return until
+}
+
+// addPolledCanary adds a policy's Canary as Kurator last copied it.
+func (b *builder) addPolledCanary(r *source.Reader, c *gates.Cluster, to route, applied *delivery, now time.Time) (until time.Time) {
 	plan := to.policy.rollout
 	var polled polledCanary
 	if app, found := source.Get[*application](r, applicationKind, keyOf(b.namespace, b.application)); found {
@@ -134,7 +153,7 @@ func (b *builder) addCanary(r *source.Reader, c *gates.Cluster, to route, applie
 		polled = polledCanary{}
 		state.why = fmt.Sprintf("Kurator has not reported Canary %s; it reports none while any cluster is unreachable or lacks the Service", plan.name)
 	default:
-		state = b.judgeCanary(plan, polled.canary, applied, pollInterval, now)
+		state = b.judgeCanary(plan, polled.canary, applied, false, now)
 	}
 	add(c, state, reasonCanaryFailed, fleet.Resource{
 		APIVersion: canaryAPIVersion, Kind: canaryKind, Namespace: plan.namespace, Name: plan.name, Status: polled.canary.status,
@@ -147,13 +166,13 @@ const (
 	reasonCanaryFailed           = "CanaryFailed"
 )
 
-func (b *builder) judgeCanary(plan *rollout, seen canary, applied *delivery, lag time.Duration, now time.Time) finding {
+func (b *builder) judgeCanary(plan *rollout, seen canary, applied *delivery, live bool, now time.Time) finding {
 	if applied == nil {
 		return finding{health: fleet.HealthProgressing, why: "Canary " + plan.name + " proves nothing until Flux has applied the revision"}
 	}
 	last := applied.last
 	last.after = later(last.after, b.arrived)
-	return plan.judge(seen, last, b.precedent, lag, now)
+	return plan.judge(seen, last, b.precedent, live, now)
 }
 
 // add puts a resource, and what was found of it, into a cluster. The reason is that of a failure.
@@ -167,6 +186,10 @@ func add(c *gates.Cluster, state finding, reason string, resource fleet.Resource
 		c.Failures = append(c.Failures, fleet.Failure{Reason: reason, Message: state.why, Resource: resource.Kind + " " + resource.Namespace + "/" + resource.Name})
 	}
 	if state.doubt != "" {
-		c.Verified, c.Notes.Unverified = false, cmp.Or(c.Notes.Unverified, state.doubt)
+		doubt(c, state.doubt)
 	}
+}
+
+func doubt(c *gates.Cluster, why string) {
+	c.Verified, c.Notes.Unverified = false, cmp.Or(c.Notes.Unverified, why)
 }

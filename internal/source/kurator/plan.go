@@ -85,7 +85,7 @@ func (s *reader) Plan(r *source.Reader) (plan source.Plan) {
 	if seen == s.proved {
 		b.precedent = s.precedent
 	}
-	plan.Names, plan.Builder = slices.Collect(maps.Keys(sites)), b
+	plan.Names, plan.Builder, plan.Credentials = slices.Collect(maps.Keys(sites)), b, credentials(sites)
 
 	problem := cmp.Or(halted, target.unsettled)
 	switch {
