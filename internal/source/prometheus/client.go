@@ -47,7 +47,7 @@ func newClient(p Provider) (*client, error) {
 	return c, err
 }
 
-// guarded bounds each reply, after decompression, since the official client reads all that it is sent.
+// guarded bounds each reply, since the official client reads all that it is sent.
 type guarded struct {
 	http.RoundTripper
 }
