@@ -6,6 +6,7 @@
 package updaterun
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"sync"
@@ -69,6 +70,9 @@ func Setup(ctx context.Context, mgr ctrl.Manager, options Options) (err error) {
 	r := &reconciler{
 		Options: options, client: mgr.GetClient(), events: mgr.GetEventRecorder("rolloutgate"),
 		store: source.NewStore(), followers: map[types.NamespacedName]*source.Follower{},
+	}
+	if options.Watch.Default, err = watch.Connect(cmp.Or(options.Hub, mgr.GetConfig())); err != nil {
+		return err
 	}
 	r.feed = watch.NewFeed(ctx, r.store, options.Watch)
 	if r.home, err = connect(mgr.GetConfig()); err != nil {
