@@ -48,15 +48,19 @@ func (r *reconciler) readFresh(ctx context.Context, known *world) (*world, error
 	if err := r.home.load(ctx, store, selection{kind: gateKind, namespace: p.namespace}); err != nil {
 		return nil, err
 	}
+	return freshWorld(store, self, r.mayAct, r.Clock.Now())
+}
 
-	var w *world
+// freshWorld reads a Store that holds what readFresh lists.
+func freshWorld(store *source.Store, self *gate, mayAct func(*gate) bool, now time.Time) (w *world, err error) {
+	p, kinds := self.placement, self.placement.kinds()
 	var unchanged bool
-	err := source.NewFollower(store, func() {}).Read(func(reader *source.Reader) {
+	err = source.NewFollower(store, func() {}).Read(func(reader *source.Reader) {
 		unchanged = slices.ContainsFunc(source.List[*gate](reader, gateKind, p.scope()), self.same)
-		w = readWorld(reader, self, r.mayAct)
+		w = readWorld(reader, self, mayAct)
 		w.fresh = &freshFacts{bindings: source.List[*binding](reader, kinds.binding, p.scope())}
-		if approving {
-			w.fresh.recheck = func(g *gate) *v1alpha1.RolloutGateStatus { return recheck(store, g, r.Clock.Now()) }
+		if self.phase != v1alpha1.PhaseFailed {
+			w.fresh.recheck = func(g *gate) *v1alpha1.RolloutGateStatus { return recheck(store, g, now) }
 		} else {
 			w.fresh.snapshots = source.List[presence](reader, kinds.snapshot, p.scope())
 		}

@@ -47,21 +47,31 @@ type selection struct {
 	namespace, name, placement string
 }
 
-// load puts the current objects of each selection into a Store, in order.
-// Kinds that decode the same objects share one list.
+// load puts the current objects of each selection into a Store. The lists run side by side, since a server
+// may hold each until its cache has caught up, and kinds that decode the same objects share one.
 func (s *server) load(ctx context.Context, store *source.Store, selections ...selection) error {
-	lists := map[string][]json.RawMessage{}
-	for _, from := range selections {
+	type listing struct {
+		items []json.RawMessage
+		err   error
+	}
+	var running sync.WaitGroup
+	byURL, listings := map[string]*listing{}, make([]*listing, len(selections))
+	for i, from := range selections {
 		request := s.list(from)
 		url := request.URL().String()
-		if _, listed := lists[url]; !listed {
-			items, err := itemsOf(request.Do(ctx))
-			if err != nil {
-				return fmt.Errorf("listing %s: %w", resourceOf(from.kind), err)
-			}
-			lists[url] = items
+		if byURL[url] == nil {
+			l := &listing{}
+			running.Go(func() { l.items, l.err = itemsOf(request.Do(ctx)) })
+			byURL[url] = l
 		}
-		for _, raw := range lists[url] {
+		listings[i] = byURL[url]
+	}
+	running.Wait()
+	for i, from := range selections {
+		if err := listings[i].err; err != nil {
+			return fmt.Errorf("listing %s: %w", resourceOf(from.kind), err)
+		}
+		for _, raw := range listings[i].items {
 			store.Put(from.kind, from.kind.Decode(raw))
 		}
 		store.SetState(from.kind, nil)

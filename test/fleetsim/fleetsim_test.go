@@ -30,11 +30,11 @@ func TestMain(m *testing.M) {
 type fleet struct {
 	*WithT
 	*fleetsim.Placement
-	t   *testing.T
+	t   testing.TB
 	hub *fleetsim.Hub
 }
 
-func newFleet(t *testing.T, config *rest.Config) *fleet {
+func newFleet(t testing.TB, config *rest.Config) *fleet {
 	f := &fleet{WithT: NewWithT(t), t: t}
 	var err error
 	f.hub, err = fleetsim.New(config, testingclock.NewFakeClock(time.Now()), fleetsim.Cluster{Name: "one", Env: "canary"}, fleetsim.Cluster{Name: "two", Env: "prod"})
@@ -151,4 +151,23 @@ func TestRolloutsSurviveLostAnswers(t *testing.T) {
 	}
 	f.Expect(f.images()).To(Equal([]string{"v2", "v2"}))
 	f.Expect(f.History()).To(HaveLen(4))
+}
+
+// BenchmarkTwentyRollouts releases twenty placements at once, each to two clusters.
+func BenchmarkTwentyRollouts(b *testing.B) {
+	f := newFleet(b, env.Config)
+	var placements []*fleetsim.Placement
+	for i := range 20 {
+		placements = append(placements, f.hub.Place(f.Namespace, fmt.Sprint("app", i)))
+		placements[i].Define("all", fleetsim.Stage{Name: "all"})
+	}
+	for i := 0; b.Loop(); i++ {
+		image := fmt.Sprint("v", i)
+		for _, p := range placements {
+			_, err := p.Release(b.Context(), image, "all")
+			f.Expect(err).NotTo(HaveOccurred())
+		}
+		f.Expect(f.hub.Settle(b.Context())).To(Succeed())
+		f.Expect(placements[19].Running("two").Image).To(Equal(image))
+	}
 }

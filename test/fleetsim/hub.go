@@ -21,7 +21,8 @@
 // a placement other than Scheduled, and the delay before a new snapshot. A placement picks every cluster.
 //
 // The state is kept in memory and only differences are written. After an API error, call Step again: it
-// first catches the server up. A Hub and its placements are for one goroutine.
+// first catches the server up. Each Step waits for one consistent list, which can take a tenth of a second,
+// so many placements in one Hub go much faster than many Hubs in turn. A Hub and its placements are for one goroutine.
 package fleetsim
 
 import (

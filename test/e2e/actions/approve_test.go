@@ -106,6 +106,7 @@ func TestNoApprovalOnAnotherReleasesEvidence(t *testing.T) {
 	first := s.release("v2")
 	s.becomes("canary", "^Soaking 1")
 	s.elapse(1)
+	s.says("canary", "^ApprovalWithheld: "+first+"-after-canary .*is Soaking")
 
 	// The second release takes the canary while the controller has yet to hear of it, and the first one's soak ends.
 	thaw := s.wire.freeze("updateruns|bindings|works")

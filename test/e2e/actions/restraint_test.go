@@ -91,8 +91,6 @@ func TestNoRollback(t *testing.T) {
 			s.SetHealth("v2", fleetsim.Crashing)
 			s.clock.Step(24 * time.Hour)
 			s.settle()
-			s.add("witness", "canary", "soak: 1m") // It shows when the controller has seen the run end.
-			s.becomes("witness", "^Waiting 1")
 			s.add("canary", "canary", rollingBack)
 			s.timeOut("canary", "ClustersNotReady")
 			return run
@@ -152,7 +150,7 @@ func TestARollbackThatFailsIsNotFollowedByAnother(t *testing.T) {
 	s.SetHealth("v2", fleetsim.Crashing)
 	s.release("v2")
 	s.timeOut("canary", "ClustersNotReady")
-	s.says("canary", "^RollbackCreated")
+	s.Eventually(s.rollbacks).ShouldNot(BeEmpty())
 	s.settle()
 	s.says("canary", "^RollbackFailed: .*does not put each cluster in exactly one stage")
 	s.Expect(s.gate("canary").Status.Rollback.Phase).To(Equal(v1alpha1.RollbackFailed))
