@@ -21,10 +21,11 @@ type replayOptions struct {
 func newReplayCommand() *cobra.Command {
 	var options replayOptions
 	command := &cobra.Command{
-		Use:   "replay -f FILE --events RECORDING",
+		Use:   "replay [-f FILE] --events RECORDING",
 		Short: "Show the verdicts that gates would have given over a recording",
 		Long: `Plays a recording to the gates in the files, on the recording's own clock. It needs no cluster.
 Other objects in the files exist from the start. A status in a gate is ignored.
+A recording made by record holds its gate, with the status that it had, and needs no -f.
 
 Exits 0 once the recording is read, whatever the verdicts, and 2 on bad input.`,
 		Example: `  kubectl rolloutgate replay -f gate.yaml --events rollout.jsonl
@@ -44,9 +45,12 @@ func (o *replayOptions) run(command *cobra.Command) error {
 	if o.events == input.Stdin && slices.Contains(o.from.paths, input.Stdin) {
 		return usageErrorf("only one of -f and --events can read standard input")
 	}
-	fleet, err := o.from.loadFleet(command, startAfresh)
-	if err != nil {
-		return err
+	fleet := offline.New(o.from.namespace)
+	if len(o.from.paths) > 0 {
+		var err error
+		if fleet, err = o.from.loadFleet(command, startAfresh); err != nil {
+			return err
+		}
 	}
 	events, err := input.Open(o.events, command.InOrStdin())
 	if err != nil {
@@ -74,6 +78,9 @@ func (o *replayOptions) run(command *cobra.Command) error {
 	}
 	if err != nil {
 		return err
+	}
+	if timeline.gates = fleet.Gates; len(fleet.Gates) == 0 {
+		return usageErrorf("the recording holds no gate; name the files with -f")
 	}
 	if !o.output.json {
 		timeline.finish()

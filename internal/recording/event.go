@@ -37,6 +37,8 @@ type Event struct {
 	// Object is a JSON object, except in a Note.
 	Object json.RawMessage `json:"object,omitempty"`
 	Note   string          `json:"note,omitempty"`
+	// More means that the next line belongs to the same moment, so nothing is judged between the two.
+	More bool `json:"more,omitempty"`
 }
 
 func (e *Event) check() error {

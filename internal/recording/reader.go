@@ -87,6 +87,7 @@ func (in *reader) parse(line []byte) (Event, error) {
 		Type   Type            `json:"type"`
 		Object json.RawMessage `json:"object"`
 		Note   string          `json:"note"`
+		More   bool            `json:"more"`
 	}
 	const form = `each line must be one whole {"at": ..., "type": ..., "object": {...}}`
 	if line[0] != '{' {
@@ -96,7 +97,7 @@ func (in *reader) parse(line []byte) (Event, error) {
 	if err = errors.Join(append(repeated, err)...); err != nil {
 		return Event{}, fmt.Errorf("%w; %s", err, form)
 	}
-	event := Event{Line: in.line, Type: wire.Type, Object: wire.Object, Note: wire.Note}
+	event := Event{Line: in.line, Type: wire.Type, Object: wire.Object, Note: wire.Note, More: wire.More}
 	if wire.At != "" {
 		if event.At, err = time.Parse(time.RFC3339, wire.At); err != nil {
 			return Event{}, fmt.Errorf(`"at" is %.40q; it must be an RFC 3339 time with a zone, such as "2026-01-02T15:04:05Z"`, wire.At)

@@ -38,6 +38,9 @@ type Gate struct {
 	evaluator *source.Evaluator
 	next      time.Time
 	wakeUps   int
+	emitted   bool
+	// recorded means that the gate follows its namesake in a recording.
+	recorded bool
 }
 
 // New takes copies of gates that an API server would store, each with its previous status.
@@ -46,16 +49,20 @@ func New(namespace string, all ...*v1alpha1.RolloutGate) *Fleet {
 	f := &Fleet{namespace: namespace, store: source.NewStore()}
 	for _, gate := range all {
 		gate = gate.DeepCopy()
-		evaluator := source.NewEvaluator(f.store, platforms.For(gate), gate, func() {})
-		f.Gates = append(f.Gates, &Gate{RolloutGate: gate, evaluator: evaluator})
-		for _, kind := range evaluator.Kinds() {
-			if !slices.ContainsFunc(f.kinds, func(k *source.Kind) bool { return k.ID() == kind.ID() }) {
-				f.kinds = append(f.kinds, kind)
-				f.store.SetState(kind, nil)
-			}
-		}
+		f.Gates = append(f.Gates, &Gate{RolloutGate: gate, evaluator: f.newEvaluator(gate)})
 	}
 	return f
+}
+
+func (f *Fleet) newEvaluator(gate *v1alpha1.RolloutGate) *source.Evaluator {
+	evaluator := source.NewEvaluator(f.store, platforms.For(gate), gate, func() {})
+	for _, kind := range evaluator.Kinds() {
+		if !slices.ContainsFunc(f.kinds, func(k *source.Kind) bool { return k.ID() == kind.ID() }) {
+			f.kinds = append(f.kinds, kind)
+			f.store.SetState(kind, nil)
+		}
+	}
+	return evaluator
 }
 
 // Key gives namespace/name.

@@ -69,7 +69,9 @@ func (r *replay) play(ctx context.Context, event recording.Event) error {
 	if err := r.fleet.Apply(event); err != nil {
 		return &recording.LineError{Line: event.Line, Err: err}
 	}
-	r.line = event.Line
+	if r.line = event.Line; event.More {
+		return nil
+	}
 	for _, gate := range r.fleet.Gates {
 		if err := r.judge(ctx, gate, event.At); err != nil {
 			return err
@@ -96,9 +98,10 @@ func (r *replay) judge(ctx context.Context, gate *Gate, now time.Time) error {
 	if err := gate.Judge(now); err != nil {
 		return err
 	}
-	if equality.Semantic.DeepEqual(&before, &gate.Status) {
+	if gate.emitted && equality.Semantic.DeepEqual(&before, &gate.Status) {
 		return nil
 	}
+	gate.emitted = true
 	return r.emit(Change{Line: r.line, At: now.UTC(), Gate: gate.Key(), Status: gate.Status})
 }
 
@@ -110,6 +113,9 @@ func (f *Fleet) Apply(event recording.Event) error {
 	var head metav1.TypeMeta
 	if err := json.Unmarshal(event.Object, &head); err != nil || head.APIVersion == "" || head.Kind == "" {
 		return errors.New("the object needs an apiVersion and a kind, both strings")
+	}
+	if head.GroupVersionKind() == v1alpha1.GroupVersion.WithKind(v1alpha1.Kind) {
+		return f.adopt(event)
 	}
 	for _, kind := range f.kindsOf(head.APIVersion, head.Kind) {
 		switch item := f.decode(kind, event.Object); {

@@ -1,0 +1,71 @@
+package offline
+
+import (
+	"bytes"
+	"fmt"
+	"slices"
+
+	"k8s.io/apimachinery/pkg/api/equality"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/json"
+
+	"github.com/rolloutgate/rolloutgate/api/v1alpha1"
+	"github.com/rolloutgate/rolloutgate/internal/cli/gatefile"
+	"github.com/rolloutgate/rolloutgate/internal/cli/input"
+	"github.com/rolloutgate/rolloutgate/internal/recording"
+)
+
+// adopt takes in a gate that a recording holds, as record writes it: with its status at first, and then each edit.
+//
+// A Fleet without gates takes the first one. A gate from a file follows its recorded namesake only if they start
+// with the same spec. Otherwise it asks what other rules would have said, and neither the status nor the edits apply.
+func (f *Fleet) adopt(event recording.Event) error {
+	var head metav1.PartialObjectMetadata
+	if err := json.Unmarshal(event.Object, &head); err != nil {
+		return fmt.Errorf("the gate's metadata is malformed: %w", err)
+	}
+	i := slices.IndexFunc(f.Gates, func(g *Gate) bool { return g.Namespace == head.Namespace && g.Name == head.Name })
+	if event.Type == recording.Deleted || i < 0 && len(f.Gates) > 0 || i >= 0 && !f.Gates[i].recorded && f.Gates[i].Status.Phase != "" {
+		return nil
+	}
+	recorded, err := f.admit(event.Object)
+	if err != nil {
+		return err
+	}
+	recorded.UID, recorded.Generation = head.UID, max(head.Generation, 1)
+	if i < 0 {
+		i, f.Gates = 0, []*Gate{{}}
+	} else if gate := f.Gates[i]; !gate.recorded && !equality.Semantic.DeepEqual(gate.Spec, recorded.Spec) {
+		return nil
+	} else {
+		gate.evaluator.Close()
+		if gate.recorded && gate.UID == recorded.UID {
+			recorded.Status = gate.Status
+		}
+	}
+	gate := f.Gates[i]
+	gate.RolloutGate, gate.evaluator, gate.recorded = recorded, f.newEvaluator(recorded), true
+	return nil
+}
+
+// admit checks a recorded gate as strictly as one in a file, since a recording may come from anywhere.
+func (f *Fleet) admit(object []byte) (*v1alpha1.RolloutGate, error) {
+	objects, problems := input.Read([]string{input.Stdin}, bytes.NewReader(object))
+	var gate *gatefile.Gate
+	if len(objects) == 1 && !problems.Refuses() {
+		gate, problems = gatefile.Admit(objects[0], f.namespace)
+	}
+	if gate == nil {
+		why := "it is not one gate"
+		if len(problems) > 0 {
+			why = problems[0].Message
+		}
+		return nil, fmt.Errorf("the recorded gate is refused: %s", why)
+	}
+	status, err := gate.WrittenStatus()
+	if err != nil {
+		return nil, fmt.Errorf("the recorded gate's status is malformed: %s", err.Error())
+	}
+	gate.Status = status
+	return gate.RolloutGate, nil
+}
