@@ -5,10 +5,6 @@ import (
 	"fmt"
 
 	"github.com/spf13/cobra"
-
-	"github.com/rolloutgate/rolloutgate/api/fleet"
-	"github.com/rolloutgate/rolloutgate/api/v1alpha1"
-	"github.com/rolloutgate/rolloutgate/internal/cli/terminal"
 )
 
 // outputFlag is -o.
@@ -33,26 +29,6 @@ func (o *outputFlag) Set(value string) error {
 	}
 	o.json = value == "json"
 	return nil
-}
-
-func phaseStyle(phase v1alpha1.Phase) terminal.Style {
-	switch phase {
-	case v1alpha1.PhasePassed:
-		return terminal.Green
-	case v1alpha1.PhaseFailed, v1alpha1.PhaseInvalid:
-		return terminal.Red
-	}
-	return terminal.Yellow
-}
-
-func clusterPhaseStyle(phase fleet.Phase) terminal.Style {
-	switch phase {
-	case fleet.PhaseReady:
-		return terminal.Green
-	case fleet.PhaseApplyFailed, fleet.PhaseDegraded, fleet.PhaseUnreachable:
-		return terminal.Red
-	}
-	return terminal.Yellow
 }
 
 func plural(n int, noun string) string {

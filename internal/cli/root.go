@@ -49,6 +49,14 @@ With several gates, the first of 2, 1, 3 that occurs.`,
 	}
 	root.SetFlagErrorFunc(func(_ *cobra.Command, err error) error { return usageError{err} })
 	root.AddCommand(
+		newInitCommand(),
+		newWaitCommand(),
+		newExplainCommand(),
+		newRetryCommand(),
+		newOverrideCommand(),
+		newSuspendCommand(),
+		newResumeCommand(),
+		newRecordCommand(),
 		newValidateCommand(),
 		newEvalCommand(),
 		newReplayCommand(),

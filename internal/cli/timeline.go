@@ -51,7 +51,7 @@ func (t *timeline) add(change offline.Change) {
 	t.shown[change.Gate] = now
 	t.out.Line(
 		terminal.Plain.Textf("%5d  %-9s  %-*.*s", change.Line, change.At.Sub(t.start).Truncate(time.Second), t.nameWidth, t.nameWidth, change.Gate),
-		phaseStyle(status.Phase).Textf("%-7s", status.Phase),
+		terminal.PhaseStyle(status.Phase).Textf("%-7s", status.Phase),
 		terminal.Plain.Textf("  %-8s  %-5s  %s", cmp.Or(status.Revision, "-"), cmp.Or(status.Progress, "-"), message),
 	)
 }
@@ -61,7 +61,7 @@ func (t *timeline) finish() {
 	t.out.Line()
 	for _, gate := range t.gates {
 		reason, message := reasonOf(&gate.Status)
-		t.out.Line(terminal.Plain.Textf("%s ends ", gate.Key()), phaseStyle(gate.Status.Phase).Text(string(gate.Status.Phase)),
+		t.out.Line(terminal.Plain.Textf("%s ends ", gate.Key()), terminal.PhaseStyle(gate.Status.Phase).Text(string(gate.Status.Phase)),
 			terminal.Plain.Textf(" (%s): %s", reason, message))
 	}
 }

@@ -21,7 +21,7 @@ func reasonOf(status *v1alpha1.RolloutGateStatus) (reason, message string) {
 func printVerdict(out *terminal.Printer, gate *v1alpha1.RolloutGate) {
 	status, plain := &gate.Status, terminal.Plain
 	reason, message := reasonOf(status)
-	out.Line(terminal.Bold.Textf("%s/%s: ", gate.Namespace, gate.Name), phaseStyle(status.Phase).Text(string(status.Phase)), plain.Textf(" (%s)", reason))
+	out.Line(terminal.Bold.Textf("%s/%s: ", gate.Namespace, gate.Name), terminal.PhaseStyle(status.Phase).Text(string(status.Phase)), plain.Textf(" (%s)", reason))
 	out.Linef("  %s", message)
 	out.Line()
 
@@ -39,7 +39,7 @@ func printVerdict(out *terminal.Printer, gate *v1alpha1.RolloutGate) {
 	var clusters [][]terminal.Span
 	for _, c := range status.Clusters {
 		clusters = append(clusters, []terminal.Span{
-			plain.Text(c.Name), clusterPhaseStyle(c.Phase).Text(string(c.Phase)), plain.Text(cmp.Or(c.Revision, "-")), plain.Text(c.Message),
+			plain.Text(c.Name), terminal.ClusterPhaseStyle(c.Phase).Text(string(c.Phase)), plain.Text(cmp.Or(c.Revision, "-")), plain.Text(c.Message),
 		})
 	}
 	printSection(out, clusters, "CLUSTER", "PHASE", "REVISION", "MESSAGE")

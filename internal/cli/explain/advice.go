@@ -1,0 +1,112 @@
+package explain
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/rolloutgate/rolloutgate/api/v1alpha1"
+)
+
+const maxRemedies = 5
+
+// advise says what would let the gate pass.
+func advise(gate *v1alpha1.RolloutGate, r *Report) []Advice {
+	command := func(verb, flags string) string {
+		return strings.TrimSpace(fmt.Sprintf("kubectl rolloutgate %s %s -n %s %s", verb, gate.Name, gate.Namespace, flags))
+	}
+	retry := Advice{Message: "Once the cause is fixed, start a new attempt.", Command: command("retry", "")}
+	advice, v := []Advice{}, &r.Verdict
+	add := func(more ...Advice) { advice = append(advice, more...) }
+	switch {
+	case v.Phase == PhaseUnjudged:
+		add(Advice{Message: "Check that the controller is running, and that its shard selects this gate."})
+	case v.Phase == v1alpha1.PhaseInvalid:
+		add(Advice{
+			Message: "Correct the gate's spec.",
+			Command: fmt.Sprintf("kubectl get rolloutgate %s -n %s -o yaml | kubectl rolloutgate validate -f -", gate.Name, gate.Namespace),
+		})
+	case v.Phase == v1alpha1.PhasePassed:
+		return advice
+	case v.Reason == v1alpha1.ReasonOverridden:
+		add(Advice{Message: "An override decides this attempt. Start a new one to judge by the evidence.", Command: retry.Command})
+	case v.Reason == v1alpha1.ReasonSuperseded:
+		add(Advice{Message: "Set spec.revision to the revision that is being rolled out, or remove it."})
+	case v.Phase == v1alpha1.PhaseFailed:
+		add(remedies(r)...)
+		if a := gate.Status.Attempt; a != nil && a.SoakedAt != nil {
+			add(Advice{Message: "This attempt has completed a soak before, so it recovers by itself once the checks hold."})
+		} else {
+			retry.Message = "This failure is final. Release a new revision, or fix the cause and start a new attempt."
+			add(retry)
+		}
+		add(Advice{Message: "Or pass this attempt by hand.", Command: command("override", "--attempt "+v.Attempt+" --result Passed --reason TEXT")})
+	case v.Phase == v1alpha1.PhaseSoaking:
+		if i := slices.IndexFunc(r.Timers, func(t Timer) bool { return t.Kind == TimerSoak }); i >= 0 {
+			add(Advice{Message: "Wait: the soak ends at " + r.Timers[i].EndsAt.Format(time.RFC3339) + " if the checks keep holding."})
+		}
+	case v.Reason == v1alpha1.ReasonOutsideWindow:
+		add(Advice{Message: "Wait for a window to open, or change spec.windows."})
+	case v.Phase == v1alpha1.PhaseWaiting:
+		add(remedies(r)...)
+	}
+	if gate.Spec.Suspend {
+		add(Advice{Message: "The gate is suspended. Resume it.", Command: command("resume", "")})
+	}
+	return advice
+}
+
+// remedies lists what would make the checks hold.
+func remedies(r *Report) (advice []Advice) {
+	switch r.Verdict.Reason {
+	case v1alpha1.ReasonSourceUnavailable, v1alpha1.ReasonSourceNotFound, v1alpha1.ReasonSourceNotReady,
+		v1alpha1.ReasonAwaitingChange, v1alpha1.ReasonTooFewClusters:
+		// Until this is mended, the clusters say little.
+		remedy := remedyIn(r.Verdict.Message)
+		return []Advice{{Message: strings.ToUpper(remedy[:1]) + remedy[1:] + "."}}
+	}
+	blockers := slices.DeleteFunc(slices.Clone(r.Evidence.Clusters), func(c Cluster) bool { return c.OK || c.LeftOut })
+	groups := partition(blockers, remedyFor)
+	for _, g := range groups[:min(len(groups), maxRemedies)] {
+		advice = append(advice, Advice{Message: fmt.Sprintf("For %s: %s.", g.names(2), remedyFor(&g[0]))})
+	}
+	for _, c := range r.Evidence.Checks {
+		if !c.OK && c.Failing == 0 && r.Evidence.Summary.Total > 0 {
+			advice = append(advice, Advice{Message: "For the fleet: " + mend(&c.Outcome) + "."})
+		}
+	}
+	return advice
+}
+
+var standardChecks = []v1alpha1.StandardCheck{
+	v1alpha1.CheckReachable, v1alpha1.CheckSameRevision, v1alpha1.CheckObserved,
+	v1alpha1.CheckNoFailures, v1alpha1.CheckHealthy, v1alpha1.CheckVerified,
+}
+
+func remedyFor(c *Cluster) string {
+	i := slices.IndexFunc(c.Results, func(o Outcome) bool { return !o.OK })
+	if i >= 0 && (c.Results[i].FailWhen || !slices.Contains(standardChecks, v1alpha1.StandardCheck(c.Results[i].Name))) {
+		return mend(&c.Results[i])
+	}
+	return remedyIn(c.Message)
+}
+
+// remedyIn gives the last clause of a message, which is where sources and standard checks put the remedy.
+func remedyIn(message string) string {
+	if i := strings.LastIndex(message, "; "); i >= 0 && len(message) > i+2 {
+		return message[i+2:]
+	}
+	return "mend what the message names"
+}
+
+// mend is the remedy for a user's own check or rule.
+func mend(o *Outcome) string {
+	switch {
+	case o.Result == v1alpha1.ResultError:
+		return "correct the expression of " + o.label() + ", or supply what it reads"
+	case o.FailWhen:
+		return "remove what makes " + o.label() + " true"
+	}
+	return "make check " + o.Name + " true"
+}

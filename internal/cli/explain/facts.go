@@ -1,0 +1,120 @@
+package explain
+
+import (
+	"cmp"
+	"fmt"
+	"strings"
+	"time"
+
+	"k8s.io/apimachinery/pkg/util/duration"
+
+	"github.com/rolloutgate/rolloutgate/api/v1alpha1"
+)
+
+// fact is one labelled line of a report's head.
+type fact struct {
+	label, text string
+	timer       *Timer
+}
+
+// facts are what text and Markdown both show above the grid.
+func (r *Report) facts() []fact {
+	v, s := &r.Verdict, &r.Evidence.Summary
+	facts := []fact{{label: "Source", text: cmp.Or(r.Gate.Source, "members")}}
+	if v.Revision != "" {
+		facts = append(facts, fact{label: "Revision", text: v.Revision + optional(v.UpdateRun != "", ", update run "+v.UpdateRun)})
+	}
+	if v.Attempt != "" {
+		facts = append(facts, fact{label: "Attempt", text: v.Attempt + ", began " + r.ago(v.StartedAt) + optional(r.Gate.Suspended, ", suspended")})
+	}
+	if s.Total+s.LeftOut > 0 {
+		facts = append(facts, fact{label: "Clusters", text: fmt.Sprintf("%d of %d ready", s.Ready, s.Total) +
+			counted(s.Failed, "failed") + counted(s.Unreachable, "unreachable") + counted(s.LeftOut, "optional and left out")})
+	}
+	facts = append(facts, r.timerFacts()...)
+	if b := r.Rollback; b != nil {
+		facts = append(facts, fact{label: "Rollback", text: fmt.Sprintf("%s: update run %s returns to revision %s", b.Phase, b.UpdateRun, b.Revision) +
+			optional(b.Message != "", "; "+b.Message)})
+	}
+	for _, c := range r.Conditions {
+		facts = append(facts, fact{label: "Condition", text: fmt.Sprintf("%s is %s (%s)", c.Type, c.Status, c.Reason) + optional(c.Message != "", ": "+c.Message)})
+	}
+	return facts
+}
+
+var timerLabels = map[TimerKind]string{TimerSoak: "Soak", TimerTimeout: "Timeout", TimerFailureGrace: "Grace", TimerFailWhen: "Rule"}
+
+func (r *Report) timerFacts() (facts []fact) {
+	for _, t := range r.Timers {
+		length := v1alpha1.Duration(t.length()).String()
+		text := length + ", not running"
+		switch {
+		case t.State == TimerRunning:
+			text = fmt.Sprintf("%s of %s", v1alpha1.Duration(t.elapsed(r.At).Truncate(time.Second)), length)
+			text += optional(t.Kind != TimerSoak, ", then the gate fails")
+		case t.State == TimerEnded && t.Kind == TimerSoak:
+			text = length + ", complete"
+		case t.State == TimerEnded:
+			text = length + ", ran out"
+		}
+		facts = append(facts, fact{label: timerLabels[t.Kind], text: optional(t.Name != "", t.Name+": ") + text, timer: &t})
+	}
+	return facts
+}
+
+func (t *Timer) length() time.Duration {
+	return time.Duration(t.Seconds * float64(time.Second)).Round(time.Microsecond)
+}
+
+// elapsed stays within the timer, whatever the client's clock says.
+func (t *Timer) elapsed(now time.Time) time.Duration {
+	switch t.State {
+	case TimerRunning:
+		return min(max(now.Sub(t.StartedAt), 0), t.length())
+	case TimerEnded:
+		return t.length()
+	}
+	return 0
+}
+
+// bar gives the filled and the empty part of a progress bar.
+func (t *Timer) bar(now time.Time) (filled, empty string) {
+	const cells = 20
+	n := int(cells * t.elapsed(now).Seconds() / t.length().Seconds())
+	return strings.Repeat("█", n), strings.Repeat("░", cells-n)
+}
+
+func (r *Report) ago(t time.Time) string { return duration.HumanDuration(max(r.At.Sub(t), 0)) + " ago" }
+
+func counted(n int32, what string) string { return optional(n > 0, fmt.Sprintf(", %d %s", n, what)) }
+
+func optional(wanted bool, text string) string {
+	if wanted {
+		return text
+	}
+	return ""
+}
+
+// mark is a result in the grid.
+func (o *Outcome) mark() string {
+	switch {
+	case o.OK:
+		return "✓"
+	case o.Result == v1alpha1.ResultError:
+		return "!"
+	}
+	return "✗"
+}
+
+func (v Value) String() string { return v.Expression + " = " + v.Value }
+
+// omitted says which clusters have no row, or gives "".
+func (e *Evidence) omitted(l *layout) string {
+	switch {
+	case e.unlisted() > 0:
+		return fmt.Sprintf("and %d more clusters, which the status does not list", e.unlisted()+l.hidden)
+	case l.hidden > 0:
+		return fmt.Sprintf("and %d more clusters that are not ready; --all shows every one", l.hidden)
+	}
+	return ""
+}

@@ -1,0 +1,110 @@
+package cli
+
+import (
+	"bufio"
+	"cmp"
+	"errors"
+	"fmt"
+	"strings"
+	"unicode/utf8"
+
+	"github.com/spf13/cobra"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+
+	"github.com/rolloutgate/rolloutgate/api/v1alpha1"
+	"github.com/rolloutgate/rolloutgate/internal/cli/terminal"
+)
+
+const maxOverrideReason = 512
+
+type overrideOptions struct {
+	attempt, result, reason string
+}
+
+func newOverrideCommand() *cobra.Command {
+	var options overrideOptions
+	command := newControl("override", "Pass or fail one attempt by hand",
+		`Sets spec.override for the attempt that you have seen, and for no other: a new revision is judged as usual.
+Name the attempt with --attempt, as explain shows it. On a terminal you may leave that out, and confirm what is shown.`, options.apply)
+	command.Use = "override NAME --result Passed|Failed --reason TEXT"
+	command.Example = `  kubectl rolloutgate override web-canary --attempt 3f9c01d2 --result Passed --reason "INC-123: member-3 is retired"`
+	flags := command.Flags()
+	flags.StringVar(&options.attempt, "attempt", "", "the `id` of the attempt, from explain or status.attempt.id")
+	flags.StringVar(&options.result, "result", "", "the `verdict`: Passed or Failed")
+	flags.StringVar(&options.reason, "reason", "", "why, as `text` for the gate's history")
+	completeFlag(command, "result", choices(string(v1alpha1.PhasePassed), string(v1alpha1.PhaseFailed)))
+	command.PreRunE = func(command *cobra.Command, args []string) error {
+		return cmp.Or(refuseEmptyFlags(command, args), options.check())
+	}
+	return command
+}
+
+func (o *overrideOptions) check() error {
+	switch result := v1alpha1.Phase(o.result); {
+	case result != v1alpha1.PhasePassed && result != v1alpha1.PhaseFailed:
+		return usageErrorf("--result must be Passed or Failed")
+	case o.reason == "":
+		return usageErrorf("say why with --reason; it is kept in the gate's history")
+	case utf8.RuneCountInString(o.reason) > maxOverrideReason:
+		return usageErrorf("--reason is longer than the limit of %d characters", maxOverrideReason)
+	}
+	return nil
+}
+
+func (o *overrideOptions) apply(c *connection, command *cobra.Command, gate *v1alpha1.RolloutGate) (string, error) {
+	if err := o.refuse(gate); err != nil {
+		return "", err
+	}
+	attempt := gate.Status.Attempt
+	if o.attempt == "" {
+		if err := o.confirm(command, gate); err != nil {
+			return "", err
+		}
+	}
+	override := v1alpha1.Override{Attempt: attempt.ID, Result: v1alpha1.Phase(o.result), Reason: o.reason}
+	err := c.setField(command, gate, "override", operation{Op: "add", Value: override},
+		operation{"test", "/metadata/generation", gate.Generation}, operation{"test", "/status/attempt/id", attempt.ID})
+	if apierrors.IsInvalid(err) {
+		// The API server does not say that it was a test that failed.
+		if newest, getErr := c.getGate(command, gate.Name); getErr == nil && (newest.Generation != gate.Generation ||
+			newest.Status.Attempt == nil || newest.Status.Attempt.ID != attempt.ID) {
+			return "", fmt.Errorf("gate %s has changed meanwhile, so nothing was overridden; look at it again", keyOf(gate))
+		}
+	}
+	return fmt.Sprintf("is overridden: attempt %s, revision %s, is %s", attempt.ID, cmp.Or(attempt.Revision, "(none)"), o.result), err
+}
+
+// refuse says why the override would not decide what the user has seen.
+func (o *overrideOptions) refuse(gate *v1alpha1.RolloutGate) error {
+	switch status := &gate.Status; {
+	case status.ObservedGeneration != gate.Generation || status.Attempt == nil:
+		return fmt.Errorf("the status of gate %s is stale: the controller has not judged generation %d; try again, or check that it is running", keyOf(gate), gate.Generation)
+	case status.Phase == v1alpha1.PhaseInvalid:
+		return fmt.Errorf("gate %s is invalid, which no override changes; correct its spec", keyOf(gate))
+	case o.attempt != "" && o.attempt != status.Attempt.ID:
+		return fmt.Errorf("gate %s is not at attempt %s but at %s, for revision %s; look at it again with explain", keyOf(gate), o.attempt, status.Attempt.ID, status.Revision)
+	case status.Attempt.Revision == "" && o.result == string(v1alpha1.PhasePassed):
+		return fmt.Errorf("gate %s has no revision to pass; see why with explain", keyOf(gate))
+	}
+	return nil
+}
+
+func (o *overrideOptions) confirm(command *cobra.Command, gate *v1alpha1.RolloutGate) error {
+	status := &gate.Status
+	if !terminal.IsTerminal(command.InOrStdin()) {
+		return usageErrorf("name the attempt that you mean with --attempt; gate %s is now at %s, which is %s for revision %s",
+			keyOf(gate), status.Attempt.ID, status.Phase, cmp.Or(status.Revision, "(none)"))
+	}
+	printVerdict(terminal.NewPrinter(command.ErrOrStderr()), gate)
+	command.PrintErrln()
+	if gate.Spec.Actions != nil {
+		warn(command, "this gate has actions: a pass can approve its update run, which cannot be taken back, and a failure can stop it")
+	}
+	command.PrintErrf("Declare attempt %s %s? [y/N] ", terminal.Safe(status.Attempt.ID), o.result)
+	// The end of input is no consent.
+	answer, _ := bufio.NewReader(command.InOrStdin()).ReadString('\n')
+	if answer = strings.ToLower(strings.TrimSpace(answer)); answer != "y" && answer != "yes" {
+		return errors.New("not confirmed, so nothing was overridden")
+	}
+	return nil
+}

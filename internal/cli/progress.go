@@ -1,0 +1,102 @@
+package cli
+
+import (
+	"io"
+	"time"
+
+	"github.com/rolloutgate/rolloutgate/api/v1alpha1"
+	"github.com/rolloutgate/rolloutgate/gates/wait"
+	"github.com/rolloutgate/rolloutgate/internal/cli/explain"
+	"github.com/rolloutgate/rolloutgate/internal/cli/terminal"
+)
+
+// progressInterval is the least time between two frames, and between two lines that differ only in their message.
+const progressInterval = time.Second
+
+// progress shows a wait: as a live view on a terminal, and elsewhere as a line for each change.
+type progress struct {
+	out *terminal.Printer
+	// screen is nil for plain lines.
+	screen  *terminal.Screen
+	columns int
+	said    map[*awaited]said
+}
+
+type said struct {
+	phase   v1alpha1.Phase
+	verdict wait.Verdict
+	at      time.Time
+}
+
+func newProgress(out io.Writer) *progress {
+	columns, _ := terminal.Size(out)
+	return &progress{out: terminal.NewPrinter(out), screen: terminal.NewScreen(out), columns: columns, said: map[*awaited]said{}}
+}
+
+// nextFrame is when bars have moved, or a line that was put off is due.
+func (p *progress) nextFrame(now time.Time) time.Time { return now.Add(progressInterval) }
+
+func (p *progress) show(all []*awaited, now time.Time) {
+	if p.screen != nil {
+		p.screen.Draw(func(out *terminal.Printer, columns int) { frame(explain.Text{Out: out, Columns: columns}, all, now) })
+		return
+	}
+	for _, a := range all {
+		last, next := p.said[a], said{a.phase(), a.verdict, now}
+		sameReason := last.phase == next.phase && last.verdict.Reason == next.verdict.Reason
+		if a.syncing || sameReason && (last.verdict == next.verdict || now.Sub(last.at) < progressInterval) {
+			continue
+		}
+		p.said[a] = next
+		p.out.Line(terminal.Dim.Text(now.UTC().Format("15:04:05Z ")), terminal.Plain.Text(a.subject()+": "),
+			terminal.PhaseStyle(next.phase).Text(string(next.phase)), terminal.Plain.Textf(" (%s): %s", a.verdict.Reason, a.verdict.Message))
+	}
+}
+
+// finish leaves the last state on the terminal, however long that is.
+func (p *progress) finish(all []*awaited, now time.Time) {
+	if p.screen == nil {
+		p.show(all, now)
+		return
+	}
+	p.clear()
+	frame(explain.Text{Out: p.out, Columns: p.columns}, all, now)
+}
+
+func (p *progress) clear() {
+	if p.screen != nil {
+		p.screen.Clear()
+	}
+}
+
+func frame(text explain.Text, all []*awaited, now time.Time) {
+	for i, a := range all {
+		if i > 0 {
+			text.Out.Line()
+		}
+		if a.gate != nil {
+			text.PrintProgress(explain.OfStatus(a.gate, "", now))
+			continue
+		}
+		text.Out.Line(terminal.Bold.Text(a.subject()+": "), terminal.PhaseStyle(a.phase()).Text(string(a.phase())), terminal.Plain.Textf(" (%s)", a.verdict.Reason))
+		text.Out.Wrap(text.Columns, terminal.Plain.Text(a.verdict.Message), terminal.Plain.Text("  "))
+	}
+}
+
+func (a *awaited) subject() string {
+	if revision := a.release.Revision(); revision != "" {
+		return a.key + " revision " + revision
+	}
+	return a.key
+}
+
+// phase is never that of a status about another revision.
+func (a *awaited) phase() v1alpha1.Phase {
+	switch {
+	case a.verdict.Outcome != wait.Undecided:
+		return v1alpha1.Phase(a.verdict.Outcome)
+	case a.gate != nil:
+		return a.gate.Status.Phase
+	}
+	return v1alpha1.PhaseWaiting
+}
