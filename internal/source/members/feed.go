@@ -29,7 +29,8 @@ type Options struct {
 
 	// Timing is for members. By default a silent one is noticed within 20 seconds.
 	Timing watch.Timing
-	// FirstAnswer is how long a new gate's verdict waits for members that have neither answered nor failed.
+	// FirstAnswer is how long a new gate's verdict waits, from the latest answer, for members that have
+	// neither answered nor failed.
 	FirstAnswer time.Duration
 	// Grace is how long the hub's watch on credentials may be broken before gates say so.
 	Grace time.Duration

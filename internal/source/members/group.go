@@ -187,6 +187,8 @@ func (g *group) publish(m *member) {
 	g.feed.put(viewKind, w)
 	if _, waiting := g.awaited[m.name]; waiting && (m.problem != "" || m.link != nil && m.link.answered()) {
 		delete(g.awaited, m.name)
+		// While answers keep coming, the rest are more likely queued behind them than hung.
+		g.patience.Reset(g.feed.options.FirstAnswer)
 		g.publishInventory()
 	}
 }

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	. "github.com/onsi/gomega"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -73,7 +74,8 @@ func TestBrokenWorkloadWithdrawsThePassThatTheHubStillGives(t *testing.T) {
 	putAllKubeconfigs(t, namespace)
 	awaitVerdict(t, live, passed)
 
-	events, err := hub.Client.Watch(t.Context(), &v1alpha1.RolloutGateList{}, client.InNamespace(namespace), client.MatchingFields{"metadata.name": "live"})
+	events, err := hub.Client.Watch(t.Context(), &v1alpha1.RolloutGateList{}, client.InNamespace(namespace), client.MatchingFields{"metadata.name": "live"},
+		&client.ListOptions{Raw: &metav1.ListOptions{ResourceVersion: "0"}})
 	g.Expect(err).NotTo(HaveOccurred())
 	defer events.Stop()
 	await := func(phase v1alpha1.Phase) {
