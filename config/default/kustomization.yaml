@@ -1,7 +1,16 @@
-# The whole installation. docs/install.md shows how to set the image and flags in an overlay.
+# The whole installation, for KubeFleet. docs/install.md shows how to add platforms and set the image and flags.
 apiVersion: kustomize.config.k8s.io/v1beta1
 kind: Kustomization
 resources:
 - ../crd
 - ../rbac
 - ../manager
+- ../policy
+patches:
+# These roles read workloads and Secrets. Apply their files from config/rbac where they are needed.
+- target: {name: rolloutgate-(karmada|kurator|member-.*)}
+  patch: |
+    $patch: delete
+    apiVersion: rbac.authorization.k8s.io/v1
+    kind: ClusterRole
+    metadata: {name: any}

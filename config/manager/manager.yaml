@@ -76,10 +76,8 @@ metadata:
   namespace: rolloutgate-system
   labels:
     app.kubernetes.io/name: rolloutgate
-    app.kubernetes.io/component: controller
 spec:
   selector:
     app.kubernetes.io/name: rolloutgate
-    app.kubernetes.io/component: controller
   ports:
   - {name: metrics, port: 8443, targetPort: metrics}

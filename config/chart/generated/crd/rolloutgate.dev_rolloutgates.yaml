@@ -1,0 +1,1483 @@
+# Code generated from config/crd/rolloutgate.dev_rolloutgates.yaml by make generate. DO NOT EDIT.
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  annotations:
+    controller-gen.kubebuilder.io/version: v0.23.0
+  name: rolloutgates.rolloutgate.dev
+spec:
+  group: rolloutgate.dev
+  names:
+    kind: RolloutGate
+    listKind: RolloutGateList
+    plural: rolloutgates
+    shortNames:
+    - rg
+    singular: rolloutgate
+  scope: Namespaced
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: .status.source
+      name: Source
+      type: string
+    - jsonPath: .status.revision
+      name: Revision
+      type: string
+    - jsonPath: .status.phase
+      name: Phase
+      type: string
+    - jsonPath: .status.progress
+      name: Ready
+      type: string
+    - jsonPath: .status.conditions[?(@.type=="Passed")].message
+      name: Message
+      type: string
+    - jsonPath: .metadata.creationTimestamp
+      name: Age
+      type: date
+    name: v1alpha1
+    schema:
+      openAPIV3Schema:
+        description: |-
+          RolloutGate answers one question: is a revision really running, and healthy, on these clusters?
+          It passes only on positive evidence, and says which clusters block it when it does not.
+        properties:
+          apiVersion:
+            description: |-
+              APIVersion defines the versioned schema of this representation of an object.
+              Servers should convert recognized schemas to the latest internal value, and
+              may reject unrecognized values.
+              More info: https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#resources
+            type: string
+          kind:
+            description: |-
+              Kind is a string value representing the REST resource this object represents.
+              Servers may infer this from the endpoint the client submits requests to.
+              Cannot be updated.
+              In CamelCase.
+              More info: https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#types-kinds
+            type: string
+          metadata:
+            type: object
+          spec:
+            description: What to judge, and by which rules.
+            properties:
+              actions:
+                description: |-
+                  Approves, stops or rolls back the KubeFleet update run by the verdict.
+                  The controller's --action-namespaces must list the gate's namespace.
+                properties:
+                  approve:
+                    description: |-
+                      The approval requests to approve once the gate has passed: AfterStage for the one after
+                      source.kubefleet.stage, BeforeNextStage for the one before the stage that follows it.
+                    items:
+                      description: ApprovalPoint names an approval request by its
+                        place beside the gate's stage.
+                      enum:
+                      - AfterStage
+                      - BeforeNextStage
+                      maxLength: 16
+                      type: string
+                    maxItems: 2
+                    minItems: 1
+                    type: array
+                    x-kubernetes-list-type: set
+                  onFailure:
+                    description: |-
+                      Stop stops the run when the gate fails. RollBack also returns to the last good index, if the
+                      workload is at fault and never completed its soak. Both need timeout.
+                    enum:
+                    - Stop
+                    - RollBack
+                    maxLength: 16
+                    type: string
+                  rollbackStrategy:
+                    description: |-
+                      The update strategy of the rollback run. It must cover every cluster of the placement, and should
+                      have no approvals. For a ResourcePlacement it is a StagedUpdateStrategy in the gate's namespace.
+                    maxLength: 253
+                    pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                    type: string
+                type: object
+                x-kubernetes-validations:
+                - message: set approve or onFailure, or remove actions
+                  rule: has(self.approve) || has(self.onFailure)
+                - fieldPath: .rollbackStrategy
+                  message: 'RollBack needs an update strategy without approvals: the
+                    failed run''s own would hold the rollback at its first approval'
+                  rule: '!has(self.onFailure) || self.onFailure != ''RollBack'' ||
+                    has(self.rollbackStrategy)'
+                - fieldPath: .rollbackStrategy
+                  message: has no effect unless onFailure is RollBack
+                  rule: '!has(self.rollbackStrategy) || has(self.onFailure) && self.onFailure
+                    == ''RollBack'''
+              checks:
+                description: Expressions that must be true, in addition to the standard
+                  checks.
+                items:
+                  description: Check is an expression that must be true for the gate
+                    to pass.
+                  properties:
+                    expression:
+                      description: |-
+                        A CEL expression that gives a bool. If it reads "cluster", itself or through a variable, it runs once
+                        per cluster and maxUnready applies; otherwise it runs once for the fleet. An error counts as false.
+                      maxLength: 4096
+                      minLength: 1
+                      type: string
+                    message:
+                      description: What to say when the check is false.
+                      maxLength: 512
+                      type: string
+                    messageExpression:
+                      description: |-
+                        A CEL expression that gives the text to say when the check is false.
+                        If it fails or gives no text, message is used, and then the expression itself.
+                      maxLength: 4096
+                      minLength: 1
+                      type: string
+                    name:
+                      description: 'The name that status and messages use: letters,
+                        digits, ''-'', ''_'' and ''.''.'
+                      maxLength: 63
+                      pattern: ^[A-Za-z0-9]([-_.A-Za-z0-9]*[A-Za-z0-9])?$
+                      type: string
+                  required:
+                  - expression
+                  - name
+                  type: object
+                  x-kubernetes-validations:
+                  - fieldPath: .name
+                    message: 'this is the name of a standard check: choose another'
+                    rule: '!(self.name in [''reachable'', ''same-revision'', ''observed'',
+                      ''no-failures'', ''healthy'', ''verified''])'
+                maxItems: 32
+                type: array
+                x-kubernetes-list-map-keys:
+                - name
+                x-kubernetes-list-type: map
+              clusters:
+                description: Which of the source's clusters are judged, and how many
+                  of them may be unready.
+                properties:
+                  groupBy:
+                    description: |-
+                      A cluster label. minCount and maxUnready then hold for each of its values.
+                      Clusters without the label form one more group, for maxUnready alone.
+                    maxLength: 317
+                    minLength: 1
+                    type: string
+                  maxUnready:
+                    anyOf:
+                    - type: integer
+                    - type: string
+                    description: |-
+                      How many selected clusters may miss a per-cluster check: a count, or a percentage such as "10%",
+                      rounded down. The default is 0. At least one cluster must always pass.
+                    x-kubernetes-int-or-string: true
+                    x-kubernetes-validations:
+                    - message: must be a whole number from 0 to 100000, unquoted,
+                        or a percentage from 0% to 100%
+                      rule: 'type(self) == int ? self >= 0 && self <= 100000 : self.matches(''^(100|[1-9]?[0-9])%$'')'
+                  minCount:
+                    description: How many clusters must be selected. The default is
+                      1.
+                    format: int32
+                    maximum: 100000
+                    minimum: 1
+                    type: integer
+                  names:
+                    description: Judges only these clusters. One that the source lacks
+                      blocks the gate, whatever maxUnready allows.
+                    items:
+                      maxLength: 253
+                      minLength: 1
+                      type: string
+                    maxItems: 1000
+                    minItems: 1
+                    type: array
+                    x-kubernetes-list-type: set
+                  optional:
+                    description: Clusters whose labels match are left out while they
+                      are unreachable, and judged like any other when back.
+                    properties:
+                      matchExpressions:
+                        description: Requirements that must all hold.
+                        items:
+                          description: LabelRequirement relates a label to a set of
+                            values.
+                          properties:
+                            key:
+                              description: The label's key.
+                              maxLength: 317
+                              minLength: 1
+                              type: string
+                            operator:
+                              description: In, NotIn, Exists or DoesNotExist.
+                              enum:
+                              - In
+                              - NotIn
+                              - Exists
+                              - DoesNotExist
+                              type: string
+                            values:
+                              description: The values for In and NotIn.
+                              items:
+                                maxLength: 63
+                                type: string
+                              maxItems: 256
+                              type: array
+                              x-kubernetes-list-type: atomic
+                          required:
+                          - key
+                          - operator
+                          type: object
+                        maxItems: 32
+                        type: array
+                        x-kubernetes-list-type: atomic
+                      matchLabels:
+                        additionalProperties:
+                          description: LabelValue is the value of a label.
+                          maxLength: 63
+                          type: string
+                        description: Labels that must all be present with these values.
+                        maxProperties: 32
+                        type: object
+                        x-kubernetes-validations:
+                        - message: a key may have at most 317 characters
+                          rule: self.all(k, size(k) <= 317)
+                    type: object
+                    x-kubernetes-map-type: atomic
+                  selector:
+                    description: Judges only the clusters whose labels match.
+                    properties:
+                      matchExpressions:
+                        description: Requirements that must all hold.
+                        items:
+                          description: LabelRequirement relates a label to a set of
+                            values.
+                          properties:
+                            key:
+                              description: The label's key.
+                              maxLength: 317
+                              minLength: 1
+                              type: string
+                            operator:
+                              description: In, NotIn, Exists or DoesNotExist.
+                              enum:
+                              - In
+                              - NotIn
+                              - Exists
+                              - DoesNotExist
+                              type: string
+                            values:
+                              description: The values for In and NotIn.
+                              items:
+                                maxLength: 63
+                                type: string
+                              maxItems: 256
+                              type: array
+                              x-kubernetes-list-type: atomic
+                          required:
+                          - key
+                          - operator
+                          type: object
+                        maxItems: 32
+                        type: array
+                        x-kubernetes-list-type: atomic
+                      matchLabels:
+                        additionalProperties:
+                          description: LabelValue is the value of a label.
+                          maxLength: 63
+                          type: string
+                        description: Labels that must all be present with these values.
+                        maxProperties: 32
+                        type: object
+                        x-kubernetes-validations:
+                        - message: a key may have at most 317 characters
+                          rule: self.all(k, size(k) <= 317)
+                    type: object
+                    x-kubernetes-map-type: atomic
+                type: object
+              expect:
+                description: |-
+                  Names the change by what a pipeline knows. Until the target carries all of it,
+                  the gate is Waiting (AwaitingChange), with no timers and no actions.
+                properties:
+                  annotations:
+                    additionalProperties:
+                      description: Text is a string of at most 1024 characters.
+                      maxLength: 1024
+                      type: string
+                    description: Annotations that must each be in the metadata of
+                      one of the target's resources.
+                    maxProperties: 32
+                    minProperties: 1
+                    type: object
+                    x-kubernetes-validations:
+                    - message: a key may have at most 317 characters
+                      rule: self.all(k, size(k) <= 317)
+                  images:
+                    description: Container images that the target's resources must
+                      carry, spelt exactly as in the manifest.
+                    items:
+                      maxLength: 512
+                      minLength: 1
+                      type: string
+                    maxItems: 32
+                    minItems: 1
+                    type: array
+                    x-kubernetes-list-type: set
+                type: object
+                x-kubernetes-validations:
+                - message: list at least one image or annotation, or remove expect
+                  rule: has(self.images) || has(self.annotations)
+              failWhen:
+                description: Expressions that block the gate while they are true,
+                  and fail it when they stay true.
+                items:
+                  description: FailureRule is an expression that fails the gate when
+                    it stays true.
+                  properties:
+                    expression:
+                      description: |-
+                        A CEL expression that gives a bool. If it reads "cluster", it is true when it is true on any cluster
+                        that is not Pending, whatever maxUnready allows. An error blocks the gate and does not fail it.
+                      maxLength: 4096
+                      minLength: 1
+                      type: string
+                    for:
+                      description: How long the expression must stay true. Without
+                        it the gate fails at once.
+                      maxLength: 32
+                      pattern: ^([0-9]+(\.[0-9]+)?(ms|s|m|h))+$
+                      type: string
+                      x-kubernetes-validations:
+                      - message: must be a duration such as 90s, 20m or 48h, of at
+                          most 8760h
+                        rule: duration(self) <= duration('8760h')
+                    message:
+                      description: What to say when the rule is true.
+                      maxLength: 512
+                      type: string
+                    messageExpression:
+                      description: |-
+                        A CEL expression that gives the text to say when the rule is true.
+                        If it fails or gives no text, message is used, and then the expression itself.
+                      maxLength: 4096
+                      minLength: 1
+                      type: string
+                    name:
+                      description: 'The name that status and messages use: letters,
+                        digits, ''-'', ''_'' and ''.''.'
+                      maxLength: 63
+                      pattern: ^[A-Za-z0-9]([-_.A-Za-z0-9]*[A-Za-z0-9])?$
+                      type: string
+                  required:
+                  - expression
+                  - name
+                  type: object
+                maxItems: 16
+                type: array
+                x-kubernetes-list-map-keys:
+                - name
+                x-kubernetes-list-type: map
+              failureGrace:
+                default: 1m
+                description: How long more than maxUnready clusters may have failures
+                  before the gate fails.
+                maxLength: 32
+                pattern: ^([0-9]+(\.[0-9]+)?(ms|s|m|h))+$
+                type: string
+                x-kubernetes-validations:
+                - message: must be a duration such as 90s, 20m or 48h, of at most
+                    8760h
+                  rule: duration(self) <= duration('8760h')
+              members:
+                description: |-
+                  Reads live objects from the member clusters themselves. With a source, a cluster needs both views
+                  to be good. Without one, the members are the fleet.
+                properties:
+                  clusterProfileSelector:
+                    description: |-
+                      Selects ClusterProfiles in the gate's namespace, one for each cluster. The operator must allow that
+                      namespace and configure an access provider.
+                    properties:
+                      matchExpressions:
+                        description: Requirements that must all hold.
+                        items:
+                          description: LabelRequirement relates a label to a set of
+                            values.
+                          properties:
+                            key:
+                              description: The label's key.
+                              maxLength: 317
+                              minLength: 1
+                              type: string
+                            operator:
+                              description: In, NotIn, Exists or DoesNotExist.
+                              enum:
+                              - In
+                              - NotIn
+                              - Exists
+                              - DoesNotExist
+                              type: string
+                            values:
+                              description: The values for In and NotIn.
+                              items:
+                                maxLength: 63
+                                type: string
+                              maxItems: 256
+                              type: array
+                              x-kubernetes-list-type: atomic
+                          required:
+                          - key
+                          - operator
+                          type: object
+                        maxItems: 32
+                        type: array
+                        x-kubernetes-list-type: atomic
+                      matchLabels:
+                        additionalProperties:
+                          description: LabelValue is the value of a label.
+                          maxLength: 63
+                          type: string
+                        description: Labels that must all be present with these values.
+                        maxProperties: 32
+                        type: object
+                        x-kubernetes-validations:
+                        - message: a key may have at most 317 characters
+                          rule: self.all(k, size(k) <= 317)
+                    type: object
+                    x-kubernetes-map-type: atomic
+                  resources:
+                    description: What to watch in each cluster. Every entry must match
+                      at least one object, and at most 100.
+                    items:
+                      description: MemberResource names objects in a member cluster.
+                      properties:
+                        apiVersion:
+                          description: The API group and version, such as apps/v1.
+                          maxLength: 317
+                          pattern: ^([a-z0-9]([-.a-z0-9]*[a-z0-9])?/)?[a-z][a-z0-9]*$
+                          type: string
+                        kind:
+                          description: The kind, such as Deployment. It cannot be
+                            Secret.
+                          maxLength: 63
+                          pattern: ^[A-Z][A-Za-z0-9]*$
+                          type: string
+                        name:
+                          description: The object's name.
+                          maxLength: 253
+                          pattern: ^[A-Za-z0-9]([-._:A-Za-z0-9]*[A-Za-z0-9])?$
+                          type: string
+                        namespace:
+                          description: The namespace in the member cluster. Leave
+                            it out for a cluster-scoped kind, or to look in all namespaces.
+                          maxLength: 63
+                          pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                          type: string
+                        selector:
+                          description: Selects objects by their labels, in place of
+                            name.
+                          properties:
+                            matchExpressions:
+                              description: Requirements that must all hold.
+                              items:
+                                description: LabelRequirement relates a label to a
+                                  set of values.
+                                properties:
+                                  key:
+                                    description: The label's key.
+                                    maxLength: 317
+                                    minLength: 1
+                                    type: string
+                                  operator:
+                                    description: In, NotIn, Exists or DoesNotExist.
+                                    enum:
+                                    - In
+                                    - NotIn
+                                    - Exists
+                                    - DoesNotExist
+                                    type: string
+                                  values:
+                                    description: The values for In and NotIn.
+                                    items:
+                                      maxLength: 63
+                                      type: string
+                                    maxItems: 256
+                                    type: array
+                                    x-kubernetes-list-type: atomic
+                                required:
+                                - key
+                                - operator
+                                type: object
+                              maxItems: 32
+                              type: array
+                              x-kubernetes-list-type: atomic
+                            matchLabels:
+                              additionalProperties:
+                                description: LabelValue is the value of a label.
+                                maxLength: 63
+                                type: string
+                              description: Labels that must all be present with these
+                                values.
+                              maxProperties: 32
+                              type: object
+                              x-kubernetes-validations:
+                              - message: a key may have at most 317 characters
+                                rule: self.all(k, size(k) <= 317)
+                          type: object
+                          x-kubernetes-map-type: atomic
+                      required:
+                      - apiVersion
+                      - kind
+                      type: object
+                      x-kubernetes-validations:
+                      - message: set either name or selector
+                        rule: has(self.name) != has(self.selector)
+                      - message: Secrets cannot be watched
+                        rule: self.kind != 'Secret' || self.apiVersion.contains('/')
+                    maxItems: 16
+                    minItems: 1
+                    type: array
+                    x-kubernetes-list-type: atomic
+                  revisionAnnotation:
+                    description: 'For a gate without a source: the annotation whose
+                      value, on every watched object, is the revision.'
+                    maxLength: 317
+                    minLength: 1
+                    type: string
+                  revisionLabel:
+                    description: 'For a gate without a source: the label whose value,
+                      on every watched object, is the revision.'
+                    maxLength: 317
+                    minLength: 1
+                    type: string
+                  secretKey:
+                    description: The key that holds the kubeconfig. The default is
+                      the first of value, value.yaml, kubeconfig and Config that a
+                      Secret has.
+                    maxLength: 253
+                    pattern: ^[-._a-zA-Z0-9]+$
+                    type: string
+                  secretSelector:
+                    description: |-
+                      Selects kubeconfig Secrets in the gate's namespace, one for each cluster. A cluster's name is the Secret's
+                      annotation rolloutgate.dev/cluster-name, else its label cluster.x-k8s.io/cluster-name or
+                      x-k8s.io/cluster-profile, else its name without a final "-kubeconfig".
+                    properties:
+                      matchExpressions:
+                        description: Requirements that must all hold.
+                        items:
+                          description: LabelRequirement relates a label to a set of
+                            values.
+                          properties:
+                            key:
+                              description: The label's key.
+                              maxLength: 317
+                              minLength: 1
+                              type: string
+                            operator:
+                              description: In, NotIn, Exists or DoesNotExist.
+                              enum:
+                              - In
+                              - NotIn
+                              - Exists
+                              - DoesNotExist
+                              type: string
+                            values:
+                              description: The values for In and NotIn.
+                              items:
+                                maxLength: 63
+                                type: string
+                              maxItems: 256
+                              type: array
+                              x-kubernetes-list-type: atomic
+                          required:
+                          - key
+                          - operator
+                          type: object
+                        maxItems: 32
+                        type: array
+                        x-kubernetes-list-type: atomic
+                      matchLabels:
+                        additionalProperties:
+                          description: LabelValue is the value of a label.
+                          maxLength: 63
+                          type: string
+                        description: Labels that must all be present with these values.
+                        maxProperties: 32
+                        type: object
+                        x-kubernetes-validations:
+                        - message: a key may have at most 317 characters
+                          rule: self.all(k, size(k) <= 317)
+                    type: object
+                    x-kubernetes-map-type: atomic
+                    x-kubernetes-validations:
+                    - message: an empty selector would read every Secret; name a label
+                      rule: has(self.matchLabels) && size(self.matchLabels) > 0 ||
+                        has(self.matchExpressions) && size(self.matchExpressions)
+                        > 0
+                required:
+                - resources
+                type: object
+                x-kubernetes-validations:
+                - message: set secretSelector or clusterProfileSelector, not both
+                  rule: '!(has(self.secretSelector) && has(self.clusterProfileSelector))'
+                - message: secretKey needs secretSelector
+                  rule: '!has(self.secretKey) || has(self.secretSelector)'
+                - message: set revisionLabel or revisionAnnotation, not both
+                  rule: '!(has(self.revisionLabel) && has(self.revisionAnnotation))'
+              metrics:
+                description: |-
+                  PromQL queries whose results expressions read as cluster.metrics.NAME. Reading one that has
+                  no usable sample is an error, which neither passes the gate nor fires a failWhen rule.
+                items:
+                  description: Metric is a PromQL query that gives one number for
+                    each cluster.
+                  properties:
+                    clusterLabel:
+                      description: The label of the result that holds the cluster's
+                        name. The default is "cluster".
+                      maxLength: 128
+                      minLength: 1
+                      type: string
+                    interval:
+                      description: How often the query is sent, from 1s to 1h. The
+                        default is 30s.
+                      maxLength: 32
+                      pattern: ^([0-9]+(\.[0-9]+)?(ms|s|m|h))+$
+                      type: string
+                      x-kubernetes-validations:
+                      - message: must be a duration such as 90s, 20m or 48h, of at
+                          most 8760h
+                        rule: duration(self) <= duration('8760h')
+                    name:
+                      description: 'The name after "cluster.metrics.": letters, digits
+                        and underscores.'
+                      maxLength: 63
+                      pattern: ^[A-Za-z_][A-Za-z0-9_]*$
+                      type: string
+                    provider:
+                      description: One of the providers that the controller's operator
+                        allows in this namespace.
+                      maxLength: 63
+                      pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                      type: string
+                    query:
+                      description: An instant query that gives one series for each
+                        cluster. It is sent as written.
+                      maxLength: 4096
+                      minLength: 1
+                      type: string
+                    window:
+                      description: |-
+                        How far back the query looks. A result counts only if this much time had passed in the attempt.
+                        The default is the longest range in the query, such as 5m for rate(x[5m]), or 2m if it has none.
+                      maxLength: 32
+                      pattern: ^([0-9]+(\.[0-9]+)?(ms|s|m|h))+$
+                      type: string
+                      x-kubernetes-validations:
+                      - message: must be a duration such as 90s, 20m or 48h, of at
+                          most 8760h
+                        rule: duration(self) <= duration('8760h')
+                  required:
+                  - name
+                  - provider
+                  - query
+                  type: object
+                  x-kubernetes-validations:
+                  - fieldPath: .interval
+                    message: must be from 1s to 1h
+                    rule: '!has(self.interval) || duration(self.interval) >= duration(''1s'')
+                      && duration(self.interval) <= duration(''1h'')'
+                maxItems: 16
+                type: array
+                x-kubernetes-list-map-keys:
+                - name
+                x-kubernetes-list-type: map
+              override:
+                description: Decides one attempt by hand.
+                properties:
+                  attempt:
+                    description: The attempt to decide, from status.attempt.id. The
+                      override has no effect on any other.
+                    maxLength: 64
+                    minLength: 1
+                    type: string
+                  reason:
+                    description: Why. It is kept in status.history.
+                    maxLength: 512
+                    minLength: 1
+                    type: string
+                  result:
+                    description: 'The verdict: Passed or Failed.'
+                    enum:
+                    - Passed
+                    - Failed
+                    maxLength: 16
+                    type: string
+                required:
+                - attempt
+                - reason
+                - result
+                type: object
+              params:
+                additionalProperties:
+                  description: Text is a string of at most 1024 characters.
+                  maxLength: 1024
+                  type: string
+                description: Plain strings for expressions, read as params.NAME.
+                maxProperties: 64
+                type: object
+                x-kubernetes-validations:
+                - message: a name may have at most 63 characters
+                  rule: self.all(k, size(k) <= 63)
+              retry:
+                description: Any change to this text starts a new attempt, which clears
+                  a failure and restarts the timers.
+                maxLength: 256
+                type: string
+              revision:
+                description: The revision to judge, as a quoted string. Without it
+                  the gate follows the source's current target.
+                maxLength: 256
+                minLength: 1
+                type: string
+              skipChecks:
+                description: 'Standard checks to leave out: reachable, same-revision,
+                  observed, no-failures, healthy or verified.'
+                items:
+                  description: StandardCheck names a per-cluster check that every
+                    gate has unless it skips it.
+                  enum:
+                  - reachable
+                  - same-revision
+                  - observed
+                  - no-failures
+                  - healthy
+                  - verified
+                  maxLength: 32
+                  type: string
+                maxItems: 6
+                type: array
+                x-kubernetes-list-type: set
+              soak:
+                description: How long the checks must hold without a break before
+                  the gate passes.
+                maxLength: 32
+                pattern: ^([0-9]+(\.[0-9]+)?(ms|s|m|h))+$
+                type: string
+                x-kubernetes-validations:
+                - message: must be a duration such as 90s, 20m or 48h, of at most
+                    8760h
+                  rule: duration(self) <= duration('8760h')
+              source:
+                description: The platform object whose rollout is judged. This alone
+                  is a useful gate.
+                maxProperties: 1
+                minProperties: 1
+                properties:
+                  karmada:
+                    description: |-
+                      A Karmada resource template. A revision is its generation, or for a kind that
+                      has none, the resourceVersion in its binding.
+                    properties:
+                      apiVersion:
+                        description: The template's API version, such as apps/v1,
+                          or v1 for a core kind.
+                        maxLength: 317
+                        pattern: ^(v1|[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/[a-z]([-a-z0-9]*[a-z0-9])?)$
+                        type: string
+                      kind:
+                        description: The template's kind, such as Deployment. The
+                          controller must be allowed to list and watch it.
+                        maxLength: 63
+                        pattern: ^[A-Z][A-Za-z0-9]*$
+                        type: string
+                      name:
+                        description: The template's name, not its binding's.
+                        maxLength: 253
+                        pattern: ^[A-Za-z0-9][-A-Za-z0-9_.:@]*$
+                        type: string
+                    required:
+                    - apiVersion
+                    - kind
+                    - name
+                    type: object
+                  kubefleet:
+                    description: A KubeFleet placement. A revision is its resource
+                      index.
+                    properties:
+                      heartbeatTimeout:
+                        description: A cluster is unreachable once its agent's last
+                          heartbeat is this old. The default is three heartbeat periods.
+                        maxLength: 32
+                        pattern: ^([0-9]+(\.[0-9]+)?(ms|s|m|h))+$
+                        type: string
+                        x-kubernetes-validations:
+                        - message: must be a duration such as 90s, 20m or 48h, of
+                            at most 8760h
+                          rule: duration(self) <= duration('8760h')
+                      kind:
+                        default: ClusterResourcePlacement
+                        description: ClusterResourcePlacement, or ResourcePlacement
+                          for one in the gate's namespace.
+                        enum:
+                        - ClusterResourcePlacement
+                        - ResourcePlacement
+                        maxLength: 32
+                        type: string
+                      name:
+                        description: The placement's name.
+                        maxLength: 253
+                        pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                        type: string
+                      stage:
+                        description: Judges only the clusters of this stage of the
+                          update run.
+                        maxLength: 63
+                        minLength: 1
+                        type: string
+                      updateRun:
+                        description: The update run to judge. The default is the placement's
+                          newest started run.
+                        maxLength: 253
+                        minLength: 1
+                        type: string
+                    required:
+                    - name
+                    type: object
+                    x-kubernetes-validations:
+                    - fieldPath: .heartbeatTimeout
+                      message: must be at least 1s
+                      rule: '!has(self.heartbeatTimeout) || duration(self.heartbeatTimeout)
+                        >= duration(''1s'')'
+                  kurator:
+                    description: A Kurator Application. A revision is its Flux revision,
+                      or its chart version under Helm.
+                    properties:
+                      name:
+                        description: The Application's name.
+                        maxLength: 253
+                        pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                        type: string
+                      syncPolicy:
+                        description: |-
+                          Judges only this sync policy. One with no name is called APPLICATION-INDEX, counting from 0.
+                          Without it, each cluster must satisfy every policy that selects it.
+                        maxLength: 253
+                        minLength: 1
+                        type: string
+                    required:
+                    - name
+                    type: object
+                type: object
+              suspend:
+                description: 'Holds the gate: it is still judged and can fail, but
+                  it does not pass and takes no action.'
+                type: boolean
+              timeout:
+                description: |-
+                  How long the rollout may take, from the first selected cluster leaving Pending until the soak completes,
+                  and again from a later regression. It must exceed soak. Without it the gate waits for ever.
+                maxLength: 32
+                pattern: ^([0-9]+(\.[0-9]+)?(ms|s|m|h))+$
+                type: string
+                x-kubernetes-validations:
+                - message: must be a duration such as 90s, 20m or 48h, of at most
+                    8760h
+                  rule: duration(self) <= duration('8760h')
+              variables:
+                description: Named expressions, read as variables.NAME and computed
+                  on first use. Each can read the ones before it.
+                items:
+                  description: Variable is a named expression.
+                  properties:
+                    expression:
+                      description: A CEL expression of any type.
+                      maxLength: 4096
+                      minLength: 1
+                      type: string
+                    name:
+                      description: 'The name after "variables.": letters, digits and
+                        underscores.'
+                      maxLength: 63
+                      pattern: ^[A-Za-z_][A-Za-z0-9_]*$
+                      type: string
+                  required:
+                  - expression
+                  - name
+                  type: object
+                maxItems: 32
+                type: array
+                x-kubernetes-list-type: atomic
+                x-kubernetes-validations:
+                - message: variable names must be unique
+                  rule: self.all(a, self.exists_one(b, a.name == b.name))
+              windows:
+                description: 'When an attempt may first pass: inside any Allow window,
+                  if there is one, and outside every Deny window.'
+                items:
+                  description: Window is a recurring span of time.
+                  properties:
+                    duration:
+                      description: How long it lasts, in elapsed time.
+                      maxLength: 32
+                      pattern: ^([0-9]+(\.[0-9]+)?(ms|s|m|h))+$
+                      type: string
+                      x-kubernetes-validations:
+                      - message: must be a duration such as 90s, 20m or 48h, of at
+                          most 8760h
+                        rule: duration(self) <= duration('8760h')
+                    kind:
+                      description: Allow or Deny. Where they overlap, Deny wins.
+                      enum:
+                      - Allow
+                      - Deny
+                      maxLength: 8
+                      type: string
+                    schedule:
+                      description: 'When the window starts, as five cron fields: minute,
+                        hour, day of month, month, day of week.'
+                      maxLength: 128
+                      minLength: 1
+                      type: string
+                    timeZone:
+                      description: The IANA time zone of the schedule, such as Europe/Berlin.
+                        The default is UTC.
+                      maxLength: 64
+                      minLength: 1
+                      type: string
+                  required:
+                  - duration
+                  - kind
+                  - schedule
+                  type: object
+                  x-kubernetes-validations:
+                  - fieldPath: .duration
+                    message: a window must last at least 1m
+                    rule: duration(self.duration) >= duration('1m')
+                maxItems: 16
+                type: array
+                x-kubernetes-list-type: atomic
+            type: object
+            x-kubernetes-validations:
+            - message: name what to judge in source or members
+              rule: has(self.source) || has(self.members)
+            - message: without a source, members needs secretSelector or clusterProfileSelector
+              rule: has(self.source) || !has(self.members) || has(self.members.secretSelector)
+                || has(self.members.clusterProfileSelector)
+            - message: without a source, set members.revisionLabel, members.revisionAnnotation
+                or expect
+              rule: has(self.source) || !has(self.members) || has(self.expect) ||
+                has(self.members.revisionLabel) || has(self.members.revisionAnnotation)
+            - message: the source gives the revision; remove members.revisionLabel
+                and members.revisionAnnotation
+              rule: '!has(self.source) || !has(self.members) || !has(self.members.revisionLabel)
+                && !has(self.members.revisionAnnotation)'
+            - fieldPath: .timeout
+              message: timeout must be longer than soak, and than 0s
+              rule: '!has(self.timeout) || duration(self.timeout) > (has(self.soak)
+                ? duration(self.soak) : duration(''0s''))'
+            - fieldPath: .actions
+              message: only a gate on source.kubefleet can act
+              rule: '!has(self.actions) || has(self.source) && has(self.source.kubefleet)'
+            - fieldPath: .actions.approve
+              message: needs source.kubefleet.stage, to tell which requests are meant
+              rule: '!has(self.actions) || !has(self.actions.approve) || !has(self.source)
+                || !has(self.source.kubefleet) || has(self.source.kubefleet.stage)'
+            - fieldPath: .actions.onFailure
+              message: needs timeout, since KubeFleet shows a crashed workload as
+                a slow one
+              rule: '!has(self.actions) || !has(self.actions.onFailure) || has(self.timeout)'
+          status:
+            default:
+              observedGeneration: -1
+            description: The verdict. Only the controller writes it.
+            properties:
+              attempt:
+                description: The current attempt and its timers.
+                properties:
+                  awaitingChange:
+                    description: True while the target lacks something that spec.expect
+                      lists.
+                    type: boolean
+                  failingSince:
+                    description: Since when more than maxUnready clusters have had
+                      failures.
+                    format: date-time
+                    maxLength: 32
+                    pattern: ^\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d\.\d{6}Z$
+                    type: string
+                  failure:
+                    description: Why the attempt has failed on its evidence. It is
+                      final unless soakedAt is set.
+                    properties:
+                      at:
+                        description: When it failed.
+                        format: date-time
+                        maxLength: 32
+                        pattern: ^\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d\.\d{6}Z$
+                        type: string
+                      message:
+                        description: What was wrong at that moment.
+                        maxLength: 1024
+                        type: string
+                      reason:
+                        description: ClusterFailed, RuleFired, TimedOut or Superseded.
+                        maxLength: 64
+                        type: string
+                      workload:
+                        description: |-
+                          Whether the attempt failed before its soak completed, on evidence that blames the workload and not only
+                          errors or clusters that are unreachable, Pending or unverified. Only such a failure can cause a rollback.
+                        type: boolean
+                    required:
+                    - at
+                    - reason
+                    type: object
+                  holdingSince:
+                    description: Since when the checks have held. Absent while they
+                      do not.
+                    format: date-time
+                    maxLength: 32
+                    pattern: ^\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d\.\d{6}Z$
+                    type: string
+                  id:
+                    description: A hash of the source object, the update run, the
+                      revision and the rules.
+                    maxLength: 64
+                    type: string
+                  passedAt:
+                    description: When the attempt first passed on its evidence.
+                    format: date-time
+                    maxLength: 32
+                    pattern: ^\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d\.\d{6}Z$
+                    type: string
+                  releasedAt:
+                    description: When the first selected cluster left Pending. No
+                      timer runs before that.
+                    format: date-time
+                    maxLength: 32
+                    pattern: ^\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d\.\d{6}Z$
+                    type: string
+                  revision:
+                    description: The revision of this attempt.
+                    maxLength: 256
+                    type: string
+                  rollbackTargets:
+                    description: The earlier runs that could be returned to when the
+                      attempt began, newest first.
+                    items:
+                      description: RollbackTarget is an earlier update run that succeeded.
+                      properties:
+                        revision:
+                          description: The revision that it rolled out.
+                          maxLength: 256
+                          type: string
+                        updateRun:
+                          description: The run's name.
+                          maxLength: 253
+                          type: string
+                      required:
+                      - revision
+                      - updateRun
+                      type: object
+                    maxItems: 10
+                    type: array
+                    x-kubernetes-list-type: atomic
+                  rules:
+                    description: The failWhen rules that are true.
+                    items:
+                      description: RuleTimer says since when a failWhen rule has been
+                        true.
+                      properties:
+                        name:
+                          description: The rule's name.
+                          maxLength: 63
+                          type: string
+                        since:
+                          description: When it turned true.
+                          format: date-time
+                          maxLength: 32
+                          pattern: ^\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d\.\d{6}Z$
+                          type: string
+                      required:
+                      - name
+                      - since
+                      type: object
+                    maxItems: 16
+                    type: array
+                    x-kubernetes-list-map-keys:
+                    - name
+                    x-kubernetes-list-type: map
+                  runUnfinished:
+                    description: Whether that run was unfinished when the attempt
+                      began.
+                    type: boolean
+                  soakClusters:
+                    description: A hash of the names of the clusters being soaked.
+                      Absent once the soak is complete.
+                    maxLength: 32
+                    type: string
+                  soakedAt:
+                    description: When the soak first completed.
+                    format: date-time
+                    maxLength: 32
+                    pattern: ^\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d\.\d{6}Z$
+                    type: string
+                  sourceUID:
+                    description: The UID of the source object.
+                    maxLength: 128
+                    type: string
+                  startedAt:
+                    description: When the attempt began.
+                    format: date-time
+                    maxLength: 32
+                    pattern: ^\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d\.\d{6}Z$
+                    type: string
+                  timeoutSince:
+                    description: When the timeout began to run. Absent while it does
+                      not run.
+                    format: date-time
+                    maxLength: 32
+                    pattern: ^\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d\.\d{6}Z$
+                    type: string
+                  updateRun:
+                    description: The update run being judged.
+                    maxLength: 253
+                    type: string
+                  updateRunUID:
+                    description: The UID of that run.
+                    maxLength: 128
+                    type: string
+                  watchedAt:
+                    description: When the controller last recorded that it was watching.
+                      Renewed each minute while a timer runs.
+                    format: date-time
+                    maxLength: 32
+                    pattern: ^\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d\.\d{6}Z$
+                    type: string
+                required:
+                - id
+                - startedAt
+                type: object
+              checks:
+                description: The standard checks that are not skipped, then spec.checks.
+                items:
+                  description: CheckStatus is the outcome of one check or failWhen
+                    rule.
+                  properties:
+                    failing:
+                      description: On how many clusters it gives the bad result or
+                        an error.
+                      format: int32
+                      maximum: 2147483647
+                      minimum: 0
+                      type: integer
+                    message:
+                      description: What is wrong, on the first such cluster.
+                      maxLength: 1024
+                      type: string
+                    name:
+                      description: Its name.
+                      maxLength: 63
+                      type: string
+                    result:
+                      description: True, False or Error. A per-cluster check is True
+                        only if it is true on every selected cluster.
+                      maxLength: 8
+                      type: string
+                  required:
+                  - name
+                  - result
+                  type: object
+                maxItems: 38
+                type: array
+                x-kubernetes-list-map-keys:
+                - name
+                x-kubernetes-list-type: map
+              clusters:
+                description: At most 50 of the selected clusters, blockers first.
+                items:
+                  description: ClusterStatus is the state of one selected cluster.
+                  properties:
+                    message:
+                      description: The first check that it misses, why, and what would
+                        help.
+                      maxLength: 1024
+                      type: string
+                    name:
+                      description: The cluster's name.
+                      maxLength: 253
+                      type: string
+                    phase:
+                      description: Pending, Unreachable, ApplyFailed, Applying, Degraded,
+                        Applied, Unverified or Ready.
+                      maxLength: 16
+                      type: string
+                    revision:
+                      description: The revision that it is known to have applied.
+                      maxLength: 256
+                      type: string
+                  required:
+                  - name
+                  - phase
+                  type: object
+                maxItems: 50
+                type: array
+                x-kubernetes-list-map-keys:
+                - name
+                x-kubernetes-list-type: map
+              conditions:
+                description: Passed, Failed and Decided; and Ready, Stalled and Reconciling
+                  for kstatus tools.
+                items:
+                  description: Condition contains details for one aspect of the current
+                    state of this API Resource.
+                  properties:
+                    lastTransitionTime:
+                      description: |-
+                        lastTransitionTime is the last time the condition transitioned from one status to another.
+                        This should be when the underlying condition changed.  If that is not known, then using the time when the API field changed is acceptable.
+                      format: date-time
+                      type: string
+                    message:
+                      description: |-
+                        message is a human readable message indicating details about the transition.
+                        This may be an empty string.
+                      maxLength: 32768
+                      type: string
+                    observedGeneration:
+                      description: |-
+                        observedGeneration represents the .metadata.generation that the condition was set based upon.
+                        For instance, if .metadata.generation is currently 12, but the .status.conditions[x].observedGeneration is 9, the condition is out of date
+                        with respect to the current state of the instance.
+                      format: int64
+                      minimum: 0
+                      type: integer
+                    reason:
+                      description: |-
+                        reason contains a programmatic identifier indicating the reason for the condition's last transition.
+                        Producers of specific condition types may define expected values and meanings for this field,
+                        and whether the values are considered a guaranteed API.
+                        The value should be a CamelCase string.
+                        This field may not be empty.
+                      maxLength: 1024
+                      minLength: 1
+                      pattern: ^[A-Za-z]([A-Za-z0-9_,:]*[A-Za-z0-9_])?$
+                      type: string
+                    status:
+                      description: status of the condition, one of True, False, Unknown.
+                      enum:
+                      - "True"
+                      - "False"
+                      - Unknown
+                      type: string
+                    type:
+                      description: type of condition in CamelCase or in foo.example.com/CamelCase.
+                      maxLength: 316
+                      pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?(([A-Za-z0-9][-A-Za-z0-9_.]*)?[A-Za-z0-9])$
+                      type: string
+                  required:
+                  - lastTransitionTime
+                  - message
+                  - reason
+                  - status
+                  - type
+                  type: object
+                maxItems: 16
+                type: array
+                x-kubernetes-list-map-keys:
+                - type
+                x-kubernetes-list-type: map
+              failWhen:
+                description: The rules of spec.failWhen. Here True is the bad result.
+                items:
+                  description: CheckStatus is the outcome of one check or failWhen
+                    rule.
+                  properties:
+                    failing:
+                      description: On how many clusters it gives the bad result or
+                        an error.
+                      format: int32
+                      maximum: 2147483647
+                      minimum: 0
+                      type: integer
+                    message:
+                      description: What is wrong, on the first such cluster.
+                      maxLength: 1024
+                      type: string
+                    name:
+                      description: Its name.
+                      maxLength: 63
+                      type: string
+                    result:
+                      description: True, False or Error. A per-cluster check is True
+                        only if it is true on every selected cluster.
+                      maxLength: 8
+                      type: string
+                  required:
+                  - name
+                  - result
+                  type: object
+                maxItems: 16
+                type: array
+                x-kubernetes-list-map-keys:
+                - name
+                x-kubernetes-list-type: map
+              history:
+                description: The last 10 times that the gate turned Passed or Failed,
+                  newest first.
+                items:
+                  description: Verdict records one change to Passed or Failed.
+                  properties:
+                    at:
+                      description: When.
+                      format: date-time
+                      maxLength: 32
+                      pattern: ^\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d\.\d{6}Z$
+                      type: string
+                    attempt:
+                      description: The attempt's id.
+                      maxLength: 64
+                      type: string
+                    message:
+                      description: The conditions' message.
+                      maxLength: 1024
+                      type: string
+                    phase:
+                      description: Passed or Failed.
+                      maxLength: 16
+                      type: string
+                    reason:
+                      description: The conditions' reason.
+                      maxLength: 64
+                      type: string
+                    revision:
+                      description: The revision that was judged.
+                      maxLength: 256
+                      type: string
+                    updateRun:
+                      description: The update run that was judged.
+                      maxLength: 253
+                      type: string
+                  required:
+                  - at
+                  - attempt
+                  - phase
+                  - reason
+                  type: object
+                maxItems: 10
+                type: array
+                x-kubernetes-list-type: atomic
+              lastPassedRevision:
+                description: The revision that passed most recently, in this attempt
+                  or an earlier one.
+                maxLength: 256
+                type: string
+              observedGeneration:
+                description: The generation of the gate that this verdict answers,
+                  or -1 before the first verdict.
+                format: int64
+                type: integer
+              passedRevision:
+                description: The revision that passes. Present only while the phase
+                  is Passed.
+                maxLength: 256
+                type: string
+              phase:
+                description: Invalid, Failed, Waiting, Soaking, Held or Passed.
+                maxLength: 16
+                type: string
+              progress:
+                description: Ready of total, for display.
+                maxLength: 32
+                type: string
+              revision:
+                description: The revision being judged.
+                maxLength: 256
+                type: string
+              rollback:
+                description: The update run that undoes the one being judged, if a
+                  gate has made one.
+                properties:
+                  message:
+                    description: Why it has failed, or what it waits for.
+                    maxLength: 1024
+                    type: string
+                  phase:
+                    description: Progressing, Stopped, Succeeded or Failed, as KubeFleet
+                      reports the run.
+                    maxLength: 16
+                    type: string
+                  revision:
+                    description: The revision that it returns to.
+                    maxLength: 256
+                    type: string
+                  updateRun:
+                    description: The rollback run's name.
+                    maxLength: 253
+                    type: string
+                required:
+                - phase
+                - revision
+                - updateRun
+                type: object
+              source:
+                description: The source, for display.
+                maxLength: 1024
+                type: string
+              summary:
+                description: Counts of the selected clusters.
+                properties:
+                  failed:
+                    description: How many have failures.
+                    format: int32
+                    maximum: 2147483647
+                    minimum: 0
+                    type: integer
+                  leftOut:
+                    description: How many optional clusters are unreachable, and so
+                      not part of total.
+                    format: int32
+                    maximum: 2147483647
+                    minimum: 0
+                    type: integer
+                  ready:
+                    description: How many pass every per-cluster check.
+                    format: int32
+                    maximum: 2147483647
+                    minimum: 0
+                    type: integer
+                  total:
+                    description: How many are judged.
+                    format: int32
+                    maximum: 2147483647
+                    minimum: 0
+                    type: integer
+                  unreachable:
+                    description: How many are in the phase Unreachable.
+                    format: int32
+                    maximum: 2147483647
+                    minimum: 0
+                    type: integer
+                required:
+                - failed
+                - ready
+                - total
+                - unreachable
+                type: object
+            type: object
+        required:
+        - spec
+        type: object
+    served: true
+    storage: true
+    subresources:
+      status: {}

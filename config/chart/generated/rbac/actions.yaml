@@ -1,0 +1,31 @@
+# Code generated from config/rbac/actions.yaml by make generate. DO NOT EDIT.
+# What spec.actions needs, beside kubefleet.yaml. It lets the controller change production,
+# so it is not part of the default install: apply it when you set --action-namespaces.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: rolloutgate-actions
+rules:
+- apiGroups: [placement.kubernetes-fleet.io]
+  resources:
+  - clusterapprovalrequests
+  - clusterstagedupdatestrategies
+  - approvalrequests
+  - stagedupdatestrategies
+  verbs: [list, watch]
+# To approve.
+- apiGroups: [placement.kubernetes-fleet.io]
+  resources: [clusterapprovalrequests/status, approvalrequests/status]
+  verbs: [patch]
+# To stop and mark a run, and to roll it back.
+- apiGroups: [placement.kubernetes-fleet.io]
+  resources: [clusterstagedupdateruns, stagedupdateruns]
+  verbs: [patch, create]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: rolloutgate-actions
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: rolloutgate-actions}
+subjects:
+- {kind: ServiceAccount, name: rolloutgate, namespace: rolloutgate-system}

@@ -1,0 +1,65 @@
+# Code generated from config/rbac/controller.yaml by make generate. DO NOT EDIT.
+apiVersion: v1
+kind: Namespace
+metadata:
+  name: rolloutgate-system
+  labels:
+    pod-security.kubernetes.io/enforce: restricted
+---
+apiVersion: v1
+kind: ServiceAccount
+metadata:
+  name: rolloutgate
+  namespace: rolloutgate-system
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: rolloutgate-controller
+rules:
+- apiGroups: [rolloutgate.dev]
+  resources: [rolloutgates]
+  verbs: [get, list, watch]
+- apiGroups: [rolloutgate.dev]
+  resources: [rolloutgates/status]
+  verbs: [update]
+- apiGroups: [events.k8s.io]
+  resources: [events]
+  verbs: [create, patch]
+# To check who asks for metrics.
+- apiGroups: [authentication.k8s.io]
+  resources: [tokenreviews]
+  verbs: [create]
+- apiGroups: [authorization.k8s.io]
+  resources: [subjectaccessreviews]
+  verbs: [create]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: rolloutgate-controller
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: rolloutgate-controller}
+subjects:
+- {kind: ServiceAccount, name: rolloutgate, namespace: rolloutgate-system}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  name: rolloutgate-leader-election
+  namespace: rolloutgate-system
+rules:
+- apiGroups: [coordination.k8s.io]
+  resources: [leases]
+  verbs: [get, create, update]
+- apiGroups: [""]
+  resources: [events]
+  verbs: [create, patch]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  name: rolloutgate-leader-election
+  namespace: rolloutgate-system
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: rolloutgate-leader-election}
+subjects:
+- {kind: ServiceAccount, name: rolloutgate, namespace: rolloutgate-system}

@@ -1,0 +1,20 @@
+# Code generated from config/rbac/members.yaml by make generate. DO NOT EDIT.
+# What spec.members needs. Neither role is bound by default: bind one with a RoleBinding
+# in each namespace whose gates use it.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: rolloutgate-member-secrets
+rules:
+- apiGroups: [""]
+  resources: [secrets]
+  verbs: [list, watch]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: rolloutgate-member-clusterprofiles
+rules:
+- apiGroups: [multicluster.x-k8s.io]
+  resources: [clusterprofiles]
+  verbs: [list, watch]

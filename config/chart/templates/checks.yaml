@@ -1,0 +1,15 @@
+{{- /* Values that the schema allows one by one, and that cannot work together. */ -}}
+{{- if and .Values.actions.namespaces (not .Values.kubefleet.enabled) }}
+  {{- fail "actions.namespaces: actions are taken on KubeFleet's update runs; set kubefleet.enabled=true" }}
+{{- end }}
+{{- if and (or .Values.karmada.kubeconfig.secretName .Values.karmada.extraTemplateKinds) (not .Values.karmada.enabled) }}
+  {{- fail "karmada.kubeconfig and karmada.extraTemplateKinds have no effect; set karmada.enabled=true" }}
+{{- end }}
+{{- if ne (empty .Values.members.clusterProfileProviders) (empty .Values.members.clusterProfileNamespaces) }}
+  {{- fail "members.clusterProfileProviders and members.clusterProfileNamespaces need each other; set both" }}
+{{- end }}
+{{- range $label := list "app.kubernetes.io/name" "app.kubernetes.io/component" }}
+  {{- if hasKey ($.Values.podLabels | default dict) $label }}
+    {{- fail (printf "podLabels: %s selects the controller's pods; remove it" $label) }}
+  {{- end }}
+{{- end }}
