@@ -5,13 +5,24 @@ GOLANGCI_LINT ?= golangci-lint
 GO_TEST := go test -race -timeout 30m
 E2E := $(addprefix e2e-,$(notdir $(wildcard test/e2e/*)))
 
-.PHONY: help build test unit $(E2E) lint generate verify-generated
+# What make dist builds.
+VERSION ?= v$(shell sed -n 's/^version: //p' config/chart/Chart.yaml)
+DIST_DIR ?= dist
+DIST_PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64 windows/amd64
+DIST_ENV ?= CGO_ENABLED=0
+DIST_FLAGS ?= -trimpath
+DIST_URL ?= https://github.com/rolloutgate/rolloutgate/releases/download/$(VERSION)
+
+.PHONY: help build dist test unit $(E2E) lint generate verify-generated
 
 help: ## List the targets.
 	@grep -hE '^[a-z%-]+:.*## ' $(MAKEFILE_LIST) | sed -E 's/:.*## /\t/' | expand -t 20
 
 build: ## Build the three programs into bin/.
 	go build -o bin/ ./cmd/...
+
+dist: ## Write release archives, their checksums and a krew manifest into dist/.
+	$(DIST_ENV) go run $(DIST_FLAGS) ./hack/dist -version '$(VERSION)' -platforms '$(DIST_PLATFORMS)' -url '$(DIST_URL)' -out '$(DIST_DIR)' -- $(DIST_FLAGS)
 
 test: unit $(E2E) ## Run every test, under the race detector. It fetches the servers that it needs.
 
@@ -41,6 +52,7 @@ lint: ## Run go vet and golangci-lint.
 
 generate: ## Write the generated files.
 	$(CONTROLLER_GEN) object crd paths=./api/v1alpha1 output:crd:dir=config/crd
+	go run ./hack/generate
 
 verify-generated: ## Fail if a generated file, or go.mod, is out of date.
 	@before=$$(git ls-files -co --exclude-standard | git hash-object --stdin-paths); \
