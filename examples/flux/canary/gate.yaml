@@ -1,0 +1,15 @@
+apiVersion: rolloutgate.dev/v1alpha1
+kind: RolloutGate
+metadata:
+  name: web-canary
+  namespace: shop
+spec:
+  source:
+    kubefleet: {name: web}
+  clusters:
+    selector:
+      matchLabels: {env: canary}
+  # Change this in the commit that changes the workload, or Flux takes the old pass for the new one.
+  expect:
+    images: ["app:v2"]
+  timeout: 30m

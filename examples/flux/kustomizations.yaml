@@ -1,0 +1,30 @@
+# Production follows once the canary's gate has passed. Flux reads a gate's conditions without further setup.
+apiVersion: kustomize.toolkit.fluxcd.io/v1
+kind: Kustomization
+metadata:
+  name: web-canary
+  namespace: shop
+spec:
+  sourceRef: {kind: GitRepository, name: shop}
+  # The workload, its placement and the gate.
+  path: ./canary
+  interval: 10m
+  prune: true
+  # Only the gate: "wait: true" would also wait for the hub's copy of the workload, which need not run there.
+  healthChecks:
+  - {apiVersion: rolloutgate.dev/v1alpha1, kind: RolloutGate, namespace: shop, name: web-canary}
+  # Longer than the gate's.
+  timeout: 35m
+---
+apiVersion: kustomize.toolkit.fluxcd.io/v1
+kind: Kustomization
+metadata:
+  name: web-production
+  namespace: shop
+spec:
+  sourceRef: {kind: GitRepository, name: shop}
+  path: ./production
+  interval: 10m
+  prune: true
+  dependsOn:
+  - name: web-canary
