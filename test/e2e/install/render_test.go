@@ -1,0 +1,126 @@
+package install
+
+import (
+	"maps"
+	"slices"
+	"strings"
+	"testing"
+
+	. "github.com/onsi/gomega"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"github.com/rolloutgate/rolloutgate/test/testenv"
+)
+
+func render(t *testing.T, values string) testenv.Result {
+	return helm(t).WithStdin(values).Run(t, "template", "rolloutgate", repo(t, "config/chart"), "-n", testenv.ControllerNamespace, "-f", "-")
+}
+
+func rendered(t *testing.T, values string) map[string]*unstructured.Unstructured {
+	t.Helper()
+	result := render(t, values)
+	NewWithT(t).Expect(result.ExitCode).To(BeZero(), result.Stderr)
+	return byName(t, result.Stdout)
+}
+
+func kustomize(t *testing.T, folder string) string {
+	return testenv.Command{Path: testenv.Tool(t, "kustomize")}.Must(t, "build", repo(t, folder))
+}
+
+// byName files objects under Kind/name.
+func byName(t *testing.T, documents string) map[string]*unstructured.Unstructured {
+	objects := map[string]*unstructured.Unstructured{}
+	for _, object := range parse(t, documents) {
+		objects[object.GetKind()+"/"+object.GetName()] = object
+	}
+	return objects
+}
+
+func TestChartAndKustomizeAgree(t *testing.T) {
+	g := NewWithT(t)
+	chart := rendered(t, "monitoring: {serviceMonitor: true, alerts: true, dashboard: true}")
+	base := byName(t, kustomize(t, "config/default")+"---\n"+kustomize(t, "config/monitoring"))
+	delete(base, "Namespace/"+testenv.ControllerNamespace)
+	g.Expect(slices.Sorted(maps.Keys(chart))).To(Equal(slices.Sorted(maps.Keys(base))))
+
+	containers, _, _ := unstructured.NestedFieldNoCopy(chart["Deployment/rolloutgate"].Object, "spec", "template", "spec", "containers")
+	delete(containers.([]any)[0].(map[string]any), "imagePullPolicy")
+	for name, want := range base {
+		got := chart[name]
+		g.Expect(got.GetNamespace()).To(Equal(want.GetNamespace()), name)
+		for key, value := range want.GetLabels() {
+			g.Expect(got.GetLabels()).To(HaveKeyWithValue(key, value), name)
+		}
+		got.Object["metadata"], want.Object["metadata"] = nil, nil
+		g.Expect(got.Object).To(BeComparableTo(want.Object), name)
+	}
+}
+
+func TestRolesOnlyForWhatIsSwitchedOn(t *testing.T) {
+	for values, want := range map[string][]string{
+		"":                                 {"kubefleet"},
+		"kubefleet: {enabled: false}":      {},
+		"karmada: {enabled: true}":         {"kubefleet", "karmada"},
+		"kurator: {enabled: true}":         {"kubefleet", "kurator"},
+		"actions: {namespaces: [shop]}":    {"kubefleet", "actions"},
+		`members: {secretNamespaces: [a]}`: {"kubefleet"},
+
+		`members: {secretNamespaces: ["*"]}`:                        {"kubefleet", "member-secrets"},
+		"karmada: {enabled: true, kubeconfig: {secretName: there}}": {"kubefleet"},
+	} {
+		var bound []string
+		for name := range rendered(t, values) {
+			if role, ok := strings.CutPrefix(name, "ClusterRoleBinding/rolloutgate-"); ok && role != "controller" {
+				bound = append(bound, role)
+			}
+		}
+		NewWithT(t).Expect(bound).To(ConsistOf(want), values)
+	}
+}
+
+func TestValuesReachTheirObjects(t *testing.T) {
+	g := NewWithT(t)
+	objects := rendered(t, `
+karmada: {enabled: true, extraTemplateKinds: [{group: batch, kind: Job, resource: jobs, scope: Namespaced}]}
+admissionPolicy: {enabled: false}
+clusterSourceNamespaces: []
+monitoring: {serviceMonitor: true, certificateSecret: serving, labels: {release: monitoring}}`)
+	text := func(name string) string {
+		data, err := objects[name].MarshalJSON()
+		g.Expect(err).NotTo(HaveOccurred())
+		return string(data)
+	}
+	g.Expect(objects).NotTo(HaveKey(HavePrefix("ValidatingAdmissionPolicy")))
+	g.Expect(text("ClusterRole/rolloutgate-karmada")).To(ContainSubstring(`{"apiGroups":["batch"],"resources":["jobs"],"verbs":["list","watch"]}`))
+	g.Expect(text("Deployment/rolloutgate")).To(And(ContainSubstring(`"--cluster-source-namespaces="`), ContainSubstring("--metrics-cert-dir=")))
+	g.Expect(text("ServiceMonitor/rolloutgate")).To(And(
+		ContainSubstring(`"release":"monitoring"`), ContainSubstring("rolloutgate.rolloutgate-system.svc"), Not(ContainSubstring("insecureSkipVerify")),
+	))
+
+	podAnnotations := func(provider string) map[string]string {
+		d := rendered(t, `metricProviders: [{name: `+provider+`, address: "https://p.invalid", namespaces: [a]}]`)["Deployment/rolloutgate"]
+		annotations, _, _ := unstructured.NestedStringMap(d.Object, "spec", "template", "metadata", "annotations")
+		return annotations
+	}
+	g.Expect(podAnnotations("one")).NotTo(Equal(podAnnotations("two")), "a changed file must replace the pods")
+}
+
+func TestBadValuesAreRefused(t *testing.T) {
+	for values, want := range map[string]string{
+		"replica: 3":                    "replica",
+		"actions: {namespaces: shop}":   "/actions/namespaces",
+		"actions: {namespaces: [a, B]}": "/actions/namespaces/1",
+		"shards: [eu, eu]":              "/shards",
+		// Null would otherwise read as none, or as all.
+		"clusterSourceNamespaces: null": "clusterSourceNamespaces",
+
+		"karmada: {enabled: true, extraTemplateKinds: [{group: batch, kind: Job, resource: jobs}]}": "scope",
+
+		"{actions: {namespaces: [a]}, kubefleet: {enabled: false}}": "set kubefleet.enabled=true",
+		"karmada: {kubeconfig: {secretName: there}}":                "set karmada.enabled=true",
+		"members: {clusterProfileNamespaces: [a]}":                  "set both",
+		"podLabels: {app.kubernetes.io/name: other}":                "selects the controller's pods",
+	} {
+		NewWithT(t).Expect(render(t, values)).To(And(HaveField("ExitCode", 1), HaveField("Stderr", ContainSubstring(want))), values)
+	}
+}
