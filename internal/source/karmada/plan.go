@@ -62,7 +62,7 @@ func (s *templateSource) Plan(r *source.Reader) (p source.Plan) {
 		p.Problem = gates.Problem{Reason: v1alpha1.ReasonInvalidSpec, Message: s.invalid}
 		return p
 	}
-	title := s.spec.Kind+" "+s.namespace+"/"+s.spec.Name
+	title := s.spec.Kind + " " + s.namespace + "/" + s.spec.Name
 	t, found := source.Get[*template](r, s.kind, templateKey(s.namespace, s.spec.Name))
 	if !found {
 		if t, found = source.Get[*template](r, s.kind, templateKey("", s.spec.Name)); !found {
