@@ -46,6 +46,12 @@ bench-tenfold: ## Measure 1,000 gates of 100 clusters. It needs about 12 GB of m
 bench-quick: ## Show that the benchmarks still work.
 	$(BENCH) -bench . -skip Tenfold -quick
 
+SEED ?= 1
+
+.PHONY: chaos
+chaos: ## Run 1,000 rollouts while things break. SEED=2 picks other releases and faults.
+	go test ./test/e2e/chaos -v -count 1 -timeout 90m -run TestChaos -rollouts 1000 -seed $(SEED)
+
 lint: ## Run go vet and golangci-lint.
 	go vet ./...
 	$(GOLANGCI_LINT) run ./...

@@ -8,6 +8,7 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"time"
 
 	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/labels"
@@ -98,6 +99,10 @@ func newManager(config *rest.Config, options *Options) (ctrl.Manager, error) {
 		metrics.SecureServing, metrics.CertDir = true, options.MetricsCertDir
 		metrics.FilterProvider = filters.WithAuthenticationAndAuthorization
 	}
+	lease := cmp.Or(options.LeaseDuration, defaultLeaseDuration)
+	if lease < time.Second {
+		return nil, errors.New("--leader-election-lease-duration must be at least 1s")
+	}
 	mgr, err := ctrl.NewManager(config, ctrl.Options{
 		Scheme: scheme,
 		Cache: cache.Options{
@@ -112,6 +117,9 @@ func newManager(config *rest.Config, options *Options) (ctrl.Manager, error) {
 		LeaderElectionID:              leaseName(shard),
 		LeaderElectionNamespace:       options.LeaderElectionNamespace,
 		LeaderElectionReleaseOnCancel: true,
+		LeaseDuration:                 &lease,
+		RenewDeadline:                 new(lease * 2 / 3),
+		RetryPeriod:                   new(lease * 2 / 15),
 	})
 	if meta.IsNoMatchError(err) {
 		return nil, fmt.Errorf("the RolloutGate CRD is not installed; apply config/crd first: %w", err)

@@ -1,6 +1,8 @@
 package manager
 
 import (
+	"time"
+
 	"github.com/spf13/pflag"
 	"k8s.io/utils/clock"
 
@@ -9,7 +11,10 @@ import (
 	"github.com/rolloutgate/rolloutgate/internal/source/watch"
 )
 
-const defaultWorkers = 8
+const (
+	defaultWorkers       = 8
+	defaultLeaseDuration = 15 * time.Second
+)
 
 // Options are the operator's choices. The zero value runs the controller alone, serving no port.
 type Options struct {
@@ -29,6 +34,7 @@ type Options struct {
 
 	LeaderElect             bool
 	LeaderElectionNamespace string
+	LeaseDuration           time.Duration
 
 	ProbeAddress   string
 	MetricsAddress string
@@ -62,6 +68,8 @@ func (o *Options) AddFlags(flags *pflag.FlagSet) {
 
 	flags.BoolVar(&o.LeaderElect, "leader-elect", false, "Hold a lease, so that one of several replicas is active.")
 	flags.StringVar(&o.LeaderElectionNamespace, "leader-election-namespace", "", "The lease's namespace. In a pod the default is its own.")
+	flags.DurationVar(&o.LeaseDuration, "leader-election-lease-duration", defaultLeaseDuration,
+		"How long a standby waits for a leader that has gone silent. A leader that cannot renew its lease in two thirds of this exits.")
 
 	flags.StringVar(&o.ProbeAddress, "health-probe-bind-address", "", "Serve /healthz and /readyz on this address, as in :8081.")
 	flags.StringVar(&o.MetricsAddress, "metrics-bind-address", "", "Serve /metrics on this address, as in :8443.")

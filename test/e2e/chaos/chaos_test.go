@@ -1,0 +1,221 @@
+// Package chaos_test runs rollouts, failures and rollbacks on a real API server while things break,
+// and holds every verdict and action against what the simulated fleet knows to be true.
+//
+// The seed fixes the kinds of release and the order of faults. How they interleave with the controller is up to the machine.
+package chaos_test
+
+import (
+	"flag"
+	"fmt"
+	"math/rand/v2"
+	"os"
+	"path/filepath"
+	"testing"
+	"time"
+
+	. "github.com/onsi/gomega"
+	"k8s.io/client-go/discovery"
+	"k8s.io/client-go/rest"
+	clocktesting "k8s.io/utils/clock/testing"
+
+	"github.com/rolloutgate/rolloutgate/internal/sandbox/standin"
+	"github.com/rolloutgate/rolloutgate/test/fleetsim"
+	"github.com/rolloutgate/rolloutgate/test/testenv"
+)
+
+var (
+	seed     = flag.Uint64("seed", 1, "The seed of the releases and faults.")
+	rollouts = flag.Int("rollouts", 12, "The least number of rollouts under faults. Every kind of fault occurs at least once.")
+
+	env *testenv.Env
+)
+
+func TestMain(m *testing.M) {
+	os.Exit(testenv.Main(m, &env, testenv.Options{Kinds: standin.KubeFleet()}))
+}
+
+// All of these are on the simulated clock, but for patience.
+const (
+	tickLength = 30 * time.Second
+	soak       = time.Minute
+	timeout    = 10 * time.Minute
+	// patience bounds each wait for the controller. It is no target.
+	patience = 5 * time.Minute
+)
+
+var stages = map[string][]string{"canary": {"canary-1"}, "prod": {"prod-1", "prod-2"}}
+
+// world is a simulated fleet, its gates, two controllers, and the judge of it all.
+type world struct {
+	*WithT
+	t         *testing.T
+	namespace string
+	clock     *clocktesting.FakeClock
+	hub       *fleetsim.Hub
+	apps      []*app
+	replicas  *replicas
+	wire      *wire
+	oracle    *oracle
+	reader    *discovery.DiscoveryClient
+	// seen is what the API server held at the end of the last tick.
+	seen *snapshot
+	// releasing lets idle apps begin a release. Calm means that no fault is on.
+	releasing, calm bool
+	// ignored names a placement whose gates are left out of snapshots.
+	ignored string
+	// agentDownAt is when a member agent was last stopped.
+	agentDownAt time.Time
+}
+
+// newWorld adds the given fields to every gate's spec.
+func newWorld(t *testing.T, apps int, fields string) *world {
+	w := &world{
+		WithT: NewWithT(t), t: t, namespace: env.NewNamespace(t), wire: newWire(*seed), calm: true,
+		clock: clocktesting.NewFakeClock(time.Date(2026, time.March, 2, 0, 0, 0, 0, time.UTC)),
+	}
+	w.oracle = newOracle(w.clock.Now())
+	var err error
+	w.hub, err = fleetsim.New(env.Config, w.clock,
+		fleetsim.Cluster{Name: "canary-1", Env: "canary"}, fleetsim.Cluster{Name: "prod-1", Env: "prod"}, fleetsim.Cluster{Name: "prod-2", Env: "prod"})
+	w.Expect(err).NotTo(HaveOccurred())
+
+	manifests := ""
+	for i := range apps {
+		a := newApp(w, fmt.Sprintf("%s-app%d", w.namespace, i), rand.New(rand.NewPCG(*seed, uint64(i))))
+		w.apps, manifests = append(w.apps, a), manifests+a.gates(fields)
+	}
+	w.Expect(w.hub.Settle(t.Context())).To(Succeed())
+	env.Kubectl().WithStdin(manifests).Must(t, "apply", "-n", w.namespace, "-f", "-")
+	t.Cleanup(func() { env.Kubectl().Must(t, "delete", "rolloutgates", "--all", "-n", w.namespace, "--wait=false") })
+	w.replicas = newReplicas(w, w.grant())
+	w.replicas.startAll()
+	w.observe()
+	return w
+}
+
+func (w *world) grant() *rest.Config {
+	config := env.ShippedRBAC(w.t)
+	env.Kubectl().Must(w.t, "apply", "-f", filepath.Join(testenv.Root(w.t), "config", "rbac", "actions.yaml"))
+	return config
+}
+
+// tick moves the clock, the fleet and each app's release on by one step.
+func (w *world) tick() {
+	w.clock.Step(tickLength)
+	w.step()
+	if w.calm {
+		w.letControllerCatchUp()
+	}
+	for _, a := range w.apps {
+		a.advance()
+	}
+}
+
+func (w *world) ticks(n int) {
+	for range n {
+		w.tick()
+	}
+}
+
+// step lets the fleet move once. It may take a few tries just after a fault.
+func (w *world) step() {
+	w.Eventually(func() error { _, err := w.hub.Step(w.t.Context()); return err }, patience, 100*time.Millisecond).Should(Succeed())
+	w.observe()
+}
+
+// letControllerCatchUp keeps the simulated clock from running away from a controller on a slow machine.
+// The invariants hold either way, but timers would mostly restart, and little else would be tested.
+func (w *world) letControllerCatchUp() {
+	for deadline := time.Now().Add(3 * time.Second); w.seen.lagging(w.clock.Now()) && time.Now().Before(deadline); w.observe() {
+		time.Sleep(50 * time.Millisecond)
+	}
+}
+
+// until keeps looking, with the clock stopped, until a condition holds.
+func (w *world) until(what string, holds func() bool) {
+	w.t.Helper()
+	w.Eventually(func() bool { w.observe(); return holds() }, patience, 100*time.Millisecond).Should(BeTrue(), func() string {
+		return "gave up waiting until " + what + "\n" + w.seen.String()
+	})
+}
+
+// finish runs without faults until every release has reached its right end.
+func (w *world) finish() {
+	w.t.Helper()
+	w.releasing = false
+	w.Eventually(func() (busy []string) {
+		w.tick()
+		for _, a := range w.apps {
+			if a.current != nil {
+				busy = append(busy, a.current.String())
+			}
+		}
+		return busy
+	}, patience, time.Millisecond).Should(BeEmpty(), func() string { return w.seen.String() })
+}
+
+func (w *world) released() (n int) {
+	for _, a := range w.apps {
+		n += a.released
+	}
+	return n
+}
+
+func TestChaos(t *testing.T) {
+	w := newWorld(t, min(max(*rollouts/20, 4), 25), "")
+	random, injected := rand.New(rand.NewPCG(*seed, 1<<32)), map[string]int{}
+	var deck []int
+	for w.releasing = true; len(injected) < len(faults) || w.released() < *rollouts; {
+		if len(deck) == 0 {
+			deck = random.Perm(len(faults))
+		}
+		f := faults[deck[0]]
+		deck = deck[1:]
+		w.ticks(2 + random.IntN(min(*rollouts/20, 12)+3))
+		w.calm = false
+		f.inject(w, random)
+		w.calm = true
+		injected[f.name]++
+		w.Expect(w.oracle.violations).To(BeEmpty(), "seed %d, after the fault %q", *seed, f.name)
+	}
+	w.finish()
+	underFaults := w.released()
+
+	// With the faults over, nothing but the exact outcome will do, for a release of each kind.
+	for i, a := range w.apps {
+		a.release(plots[i%len(plots)], true)
+	}
+	w.finish()
+
+	t.Logf("seed %d: %d rollouts under faults and %d after them, in %s of simulated time\nfaults: %v\noutcomes: %v\nchecked: %+v",
+		*seed, underFaults, len(w.apps), w.clock.Since(w.oracle.began), injected, w.oracle.outcomes, w.oracle.checked)
+	w.Expect(w.oracle.violations).To(BeEmpty(), "seed %d", *seed)
+	checked := w.oracle.checked
+	w.Expect(min(checked.passes, checked.approvals, checked.finalFailures, checked.rollbacks)).To(BeNumerically(">", 0), "each invariant must have had work")
+}
+
+// Each case breaks one rule on purpose. A harness that stayed quiet would prove nothing by staying quiet above.
+func TestTheHarnessCanFail(t *testing.T) {
+	tickUntil := func(w *world, violation string) {
+		w.Eventually(func() []string { w.tick(); return w.oracle.violations }, patience, time.Millisecond).Should(ContainElement(ContainSubstring(violation)))
+	}
+	t.Run("health is not checked", func(t *testing.T) {
+		w := newWorld(t, 1, "skipChecks: [healthy],")
+		w.apps[0].release(crashesInCanary, true)
+		tickUntil(w, "false pass")
+		tickUntil(w, "false approval")
+	})
+	t.Run("a good release is blamed", func(t *testing.T) {
+		w := newWorld(t, 1, `failWhen: [{name: always, expression: "revision != '0'"}],`)
+		w.apps[0].release(good, true)
+		tickUntil(w, "wrong rollback")
+	})
+	t.Run("a failure is wiped from status", func(t *testing.T) {
+		w := newWorld(t, 1, "")
+		a := w.apps[0]
+		a.release(refusedInCanary, true)
+		w.finish()
+		env.Kubectl().Must(t, "patch", "rg", a.Name+"-canary", "-n", w.namespace, "--subresource=status", "--type=merge", "-p", `{"status":{"attempt":null}}`)
+		tickUntil(w, "forgotten failure")
+	})
+}
