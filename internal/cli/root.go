@@ -1,4 +1,4 @@
-// Package cli is the kubectl rolloutgate plugin. Each command is one file, and one line of newRoot.
+// Package cli is the kubectl rolloutgate plugin. Each command is one file, and one line of NewRoot.
 package cli
 
 import (
@@ -18,7 +18,7 @@ type Streams struct {
 
 // Run runs the plugin with the arguments that follow its name, and returns its exit code.
 func Run(ctx context.Context, args []string, streams Streams) int {
-	root := newRoot()
+	root := NewRoot()
 	// Cobra takes nil to mean the process's own arguments.
 	root.SetArgs(append([]string{}, args...))
 	root.SetIn(streams.In)
@@ -28,7 +28,8 @@ func Run(ctx context.Context, args []string, streams Streams) int {
 	return report(command, err)
 }
 
-func newRoot() *cobra.Command {
+// NewRoot returns the tree of commands.
+func NewRoot() *cobra.Command {
 	root := &cobra.Command{
 		Use:   "kubectl-rolloutgate",
 		Short: "Is this revision really running, and healthy, on these clusters?",
