@@ -97,7 +97,7 @@ func warnOfKubeFleet(spec *v1alpha1.RolloutGateSpec, warn warnFunc) {
 	if spec.Source == nil || spec.Source.KubeFleet == nil {
 		return
 	}
-	if soak := spec.Soak.Or(0); soak > 0 && soak < hubBlindness {
+	if soak := spec.Soak.Or(0); soak > 0 && soak < hubBlindness && spec.Members == nil {
 		warn("spec.soak", "a KubeFleet hub can take %s to see that an available workload has crashed, so a soak of %s may miss it; "+
 			"soak for longer, or read the clusters themselves with spec.members", v1alpha1.Duration(hubBlindness), spec.Soak)
 	}

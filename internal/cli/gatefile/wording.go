@@ -34,7 +34,7 @@ func describe(o *input.Object, unknown []string, errs field.ErrorList) (problems
 	}
 	for _, err := range errs[:min(len(errs), maxDescribed)] {
 		path := fieldOf(err)
-		if !explained[path] {
+		if !explained[path] && (!ruleCouldNotRun(err) || !hasErrorBelow(errs, path)) {
 			explained[path] = true
 			problems = append(problems, o.Quote(o.Position(path), strings.TrimPrefix(path+": ", ": ")+reword(o, path, err)))
 		}
@@ -47,11 +47,15 @@ func ruleCouldNotRun(err *field.Error) bool {
 	return strings.Contains(err.Detail, "evaluating rule") || strings.Contains(err.Detail, "no such overload")
 }
 
-var quotedField = regexp.MustCompile(`^"(spec[^"]*)"|format \w+ in (spec\S*)`)
+func hasErrorBelow(errs field.ErrorList, path string) bool {
+	return slices.ContainsFunc(errs, func(err *field.Error) bool { return strings.HasPrefix(err.Field, path+".") })
+}
+
+var quotedField = regexp.MustCompile(`^"(spec[^"]*)"| in (spec\S*)$`)
 
 // fieldOf recovers the field for the few errors that the schema validator files under none.
 func fieldOf(err *field.Error) string {
-	if err.Field != "<nil>" {
+	if err.Field != "<nil>" && err.Field != "" {
 		return err.Field
 	}
 	if match := quotedField.FindStringSubmatch(err.Detail); match != nil {
@@ -118,9 +122,10 @@ func homesOf(name, path string, at *schema.Structural) (homes []string) {
 }
 
 var (
-	wrongType = regexp.MustCompile(`must be of type ([\w,]+)`)
-	typeNames = strings.NewReplacer("integer,string", "a whole number or a percentage", "string", "a string", "integer", "a whole number",
-		"int32", "a whole number of at most 2147483647", "boolean", "true or false, unquoted", "array", "a list", "object", "a mapping")
+	ruleFailure = regexp.MustCompile(`^.* rule: `)
+	wrongType   = regexp.MustCompile(`must be of type ([\w,]+)`)
+	typeNames   = strings.NewReplacer("integer,string", "a whole number or a percentage", "string", "a string", "integer", "a whole number",
+		"boolean", "true or false, unquoted", "array", "a list", "object", "a mapping")
 )
 
 func reword(o *input.Object, path string, err *field.Error) string {
@@ -138,6 +143,10 @@ func reword(o *input.Object, path string, err *field.Error) string {
 		return "this entry repeats an earlier one; rename or remove it"
 	case isDuration(at) && (wantsType != nil || strings.HasPrefix(detail, "should match")):
 		return fmt.Sprintf("%.40q is not a duration; %s", written, durationHint(written))
+	case ruleCouldNotRun(err):
+		return ruleFailure.ReplaceAllString(detail, "")
+	case wantsType != nil && wantsType[1] == "integer" && strings.Trim(written, "-0123456789") == "" && len(written) >= len("2147483648"):
+		return "this number is out of range"
 	case err.Type == field.ErrorTypeNotSupported:
 		return fmt.Sprintf("%.80q is not allowed%s", written, enumHint(written, at))
 	case wantsType != nil && wantsType[1] == "string" && written != "":

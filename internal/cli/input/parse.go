@@ -19,6 +19,8 @@ import (
 type file struct {
 	name  string
 	lines []string
+	// bareTags holds the lines that may have a lone !, of which the parser leaves no trace.
+	bareTags map[int][]rune
 }
 
 // Files that were joined keep their byte order marks.
@@ -26,9 +28,14 @@ var uniformLines = strings.NewReplacer("\r\n\ufeff", "\n", "\n\ufeff", "\n", "\r
 
 func (r *reader) parse(name, text string) error {
 	text = uniformLines.Replace(text)
-	f := &file{name: name, lines: strings.Split(text, "\n")}
+	f := &file{name: name, lines: strings.Split(text, "\n"), bareTags: map[int][]rune{}}
 	if err := f.checkEncoding(); err != nil {
 		return err
+	}
+	for i, line := range f.lines {
+		if strings.Contains(line, "! ") {
+			f.bareTags[i+1] = []rune(line)
+		}
 	}
 	documents, err := f.documents(text)
 	if err != nil {
@@ -113,7 +120,7 @@ func (f *file) yamlProblem(err error) Problem {
 		cause, fix = "an alias names no anchor", "quote a value that starts with *"
 	case strings.HasPrefix(cause, "mapping values are not allowed"):
 		fix = `check the indentation, and quote a value that holds ": "`
-	case strings.Contains(cause, "cannot start any token"):
+	case strings.Contains(cause, "cannot start any token") || strings.Contains(text, ": !"):
 		fix = "quote a value that starts with a special character"
 	}
 	return f.problem(line, len(indent)+1, fmt.Sprintf("this is not valid YAML: %s; %s", cause, fix))

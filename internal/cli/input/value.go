@@ -5,6 +5,7 @@ import (
 	"maps"
 	"math"
 	"strconv"
+	"strings"
 
 	"go.yaml.in/yaml/v3"
 )
@@ -67,15 +68,16 @@ func (c *converter) value(node *yaml.Node, depth int) (any, error) {
 
 func (c *converter) scalar(node *yaml.Node) (any, error) {
 	tag := node.ShortTag()
+	line := c.file.bareTags[node.Line]
+	if !strings.HasPrefix(tag, "!!") || node.Column < len(line) && string(line[node.Column-1:node.Column+1]) == "! " {
+		// kubectl would drop the tag in silence, and so turn the check `! cluster.ready` into its opposite.
+		return nil, c.refuse(node, "YAML reads a leading ! as a tag and drops it; quote the value")
+	}
 	if value, ok := oldBooleans[node.Value]; ok && (node.Style == 0 || tag == "!!bool") {
 		return value, nil
 	}
 	if tag == "!!str" || tag == "!!timestamp" {
 		return node.Value, nil
-	}
-	if tag[0] == '!' && (len(tag) == 1 || tag[1] != '!') {
-		// kubectl would drop the tag in silence, and so turn `!a && b` into something else.
-		return nil, c.refuse(node, "YAML reads a leading ! as a tag and drops it; quote the value")
 	}
 	var value any
 	if err := node.Decode(&value); err != nil {
