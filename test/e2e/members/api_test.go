@@ -23,9 +23,11 @@ func TestAPIServerRefusesMembersThatCannotWork(t *testing.T) {
 	for spec, refusal := range map[string]string{
 		"members: {" + secrets + "revisionLabel: v, " + web:           "",
 		"expect: {images: [a]}\nmembers: {" + secrets + web:           "",
+		"source: {kurator: {name: web}}\nmembers: {" + web:            "",
 		hubbed + "members: {" + secrets + web:                         "",
 		watching("apiVersion: example.com/v1, kind: Secret, name: a"): "",
 
+		hubbed + "members: {" + web:                     "needs secretSelector or clusterProfileSelector",
 		"soak: 1m":                                      "name what to judge",
 		"members: {" + secrets + web:                    "set members.revisionLabel",
 		"members: {revisionLabel: v, " + web:            "needs secretSelector or clusterProfileSelector",

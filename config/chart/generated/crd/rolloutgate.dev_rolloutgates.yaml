@@ -969,9 +969,10 @@ spec:
             x-kubernetes-validations:
             - message: name what to judge in source or members
               rule: has(self.source) || has(self.members)
-            - message: without a source, members needs secretSelector or clusterProfileSelector
-              rule: has(self.source) || !has(self.members) || has(self.members.secretSelector)
-                || has(self.members.clusterProfileSelector)
+            - message: except with a kurator source, members needs secretSelector
+                or clusterProfileSelector
+              rule: '!has(self.members) || has(self.members.secretSelector) || has(self.members.clusterProfileSelector)
+                || has(self.source) && has(self.source.kurator)'
             - message: without a source, set members.revisionLabel, members.revisionAnnotation
                 or expect
               rule: has(self.source) || !has(self.members) || has(self.expect) ||
