@@ -3,6 +3,7 @@ package cli
 import (
 	"cmp"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -67,7 +68,7 @@ func (f *fileFlags) read(command *cobra.Command) (*files, error) {
 	if len(written) > maxGates {
 		return nil, fmt.Errorf("the input holds %d gates, and the limit is %d; give fewer at a time", len(written), maxGates)
 	}
-	if len(written) == 0 && len(problems) == 0 {
+	if len(written) == 0 && !problems.Refuses() {
 		names := make([]string, len(f.paths))
 		for i, path := range f.paths {
 			names[i] = input.Name(path)
@@ -133,6 +134,6 @@ func (f *fileFlags) loadFleet(command *cobra.Command, past history) (*offline.Fl
 	if problems.Refuses() {
 		return nil, append(faults, problems...)
 	}
-	printProblems(terminal.NewPrinter(command.ErrOrStderr()), append(faults, problems...))
+	printProblems(terminal.NewPrinter(command.ErrOrStderr()), slices.Concat(read.problems, faults, problems))
 	return fleet, nil
 }

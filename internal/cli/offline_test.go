@@ -144,7 +144,8 @@ func TestObjectsWithoutANamespace(t *testing.T) {
 func TestEvalRefusesOnlyObjectsOfKindsThatItReads(t *testing.T) {
 	const member = "apiVersion: cluster.kubernetes-fleet.io/v1beta1\nkind: MemberCluster\n"
 	for objects, want := range map[string]ran{
-		"apiVersion: v1\nkind: Pod\nmetadata: 7":                                               {Code: 3},
+		"":                                       {Code: 3, Err: "input.yaml: warning: it is empty"},
+		"apiVersion: v1\nkind: Pod\nmetadata: 7": {Code: 3},
 		member + "metadata:\n  name: a\n  generation: x":                                       {Code: 2, Err: "input.yaml:5:15: error: MemberCluster a is malformed: metadata.generation"},
 		member + "metadata: {}":                                                                {Code: 2, Err: "input.yaml:1:1: error: this MemberCluster has no metadata.name"},
 		strings.Replace(member, "Cluster", "Clustr", 1):                                        {Code: 3, Err: `are ignored: did you mean "MemberCluster"`},

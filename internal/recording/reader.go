@@ -13,7 +13,7 @@ import (
 	kjson "sigs.k8s.io/json"
 )
 
-// Events streams a recording in constant memory. It takes what PlainText takes, with any line ending and with
+// Events streams a recording in constant memory. It takes what PlainText takes, with LF or CRLF and with
 // blank lines. The times that it yields never go backwards. It ends after the first error, a *LineError.
 func Events(r io.Reader) iter.Seq2[Event, error] {
 	return func(yield func(Event, error) bool) {

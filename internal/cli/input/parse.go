@@ -41,6 +41,9 @@ func (r *reader) parse(name, text string) error {
 	if err != nil {
 		return err
 	}
+	if len(documents) == 0 {
+		return Problem{Position: Position{File: name}, Message: "it is empty; if a command wrote it, check that the command succeeded", Warning: true}
+	}
 	for _, document := range documents {
 		c := converter{file: f, firstLine: document.Line, aliasBytes: &r.aliasBytes}
 		value, err := c.value(document, 0)
@@ -115,6 +118,8 @@ func (f *file) yamlProblem(err error) Problem {
 	switch {
 	case strings.Contains(indent, "\t"):
 		fix = "indent with spaces, not tabs"
+	case strings.HasPrefix(text, "```"):
+		fix = "remove the Markdown fence"
 	case strings.HasPrefix(cause, "unknown anchor"):
 		// The name is the rest of an unquoted value, which may be a secret.
 		cause, fix = "an alias names no anchor", "quote a value that starts with *"
