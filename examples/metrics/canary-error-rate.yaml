@@ -1,6 +1,7 @@
 # Approves the canary stage once each of its clusters has served real traffic for 15 minutes with an error
 # rate close to the rest of the fleet's, and rolls back if one stays more than 2 points above it.
 # An incident that hits every cluster alike does not fail the release.
+# The actions need --action-namespaces and config/rbac/actions.yaml.
 apiVersion: rolloutgate.dev/v1alpha1
 kind: RolloutGate
 metadata:

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	. "github.com/onsi/gomega"
+	authorizationv1 "k8s.io/api/authorization/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/utils/clock"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -41,6 +42,10 @@ func newMeasuredFleet(t *testing.T) *measuredFleet {
 	f.Define("web-all", fleetsim.Stage{Name: "all"})
 	f.Define("staged", fleetsim.Stage{Name: "canary", Env: "canary", ApproveAfter: true}, fleetsim.Stage{Name: "prod", Env: "prod"})
 	f.release("v1", "web-all")
+	hub.Kubectl().Must(t, "apply", "-f", filepath.Join(testenv.Root(t), "config/rbac/actions.yaml"))
+	testenv.AwaitAccess(t, controllerAccount(t), authorizationv1.ResourceAttributes{
+		Namespace: f.Namespace, Verb: "create", Group: "placement.kubernetes-fleet.io", Resource: "stagedupdateruns",
+	}, true)
 	f.options = manager.Options{MetricProvidersFile: f.prometheus.providersFile(t, f.Namespace), ActionNamespaces: namespaces.All()}
 	f.stop = runController(t, f.options)
 	return f
