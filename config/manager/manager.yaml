@@ -35,7 +35,6 @@ spec:
         image: rolloutgate/rolloutgate:v0.1.0
         args:
         - --leader-elect
-        - --leader-election-namespace=rolloutgate-system
         - --health-probe-bind-address=:8081
         - --metrics-bind-address=:8443
         ports:

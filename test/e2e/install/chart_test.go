@@ -109,6 +109,7 @@ func TestEveryFeatureSwitchedOn(t *testing.T) {
 	g.Expect(verdict(t, trusted, "sharded")()).To(BeEmpty())
 
 	runPod(t, "rolloutgate-eu")
+	f.settle()
 	g.Eventually(verdict(t, trusted, "sharded")).Should(HavePrefix("Passed"))
 }
 

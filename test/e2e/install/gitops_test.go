@@ -1,6 +1,8 @@
 package install
 
 import (
+	"path/filepath"
+	"slices"
 	"testing"
 
 	"github.com/fluxcd/cli-utils/pkg/kstatus/status"
@@ -113,6 +115,7 @@ func TestToolsFollowTheVerdict(t *testing.T) {
 	waiting := upgrade("app:v1", "10m")
 	s.gate("web")
 	runPod(t, "rolloutgate")
+	f.settle()
 	s.Expect(waiting.Wait(t).ExitCode).To(BeZero())
 	s.becomes("web", "Passed", current)
 
@@ -144,6 +147,7 @@ func TestToolsFollowTheVerdict(t *testing.T) {
 		{`"suspend": false, "soak": "20m"`, "Soaking", inProgress},
 		{`"checks": [{"name": "typo", "expression": "clustr.ready"}]`, "Invalid", failed},
 	} {
+		f.settle()
 		s.Expect(s.see(s.patch("web-wave", step.spec))).To(Equal(inProgress), "the status answers the spec before %s", step.spec)
 		s.becomes("web-wave", step.verdict, step.seen)
 	}
@@ -156,4 +160,34 @@ func TestToolsFollowTheVerdict(t *testing.T) {
 	f.release("app:v3")
 	s.becomes("web", "Failed ClusterFailed", failed)
 	s.Expect(waiting.Wait(t)).To(And(HaveField("ExitCode", 1), HaveField("Stderr", ContainSubstring("status: Failed"))))
+}
+
+func TestWorkflowSteps(t *testing.T) {
+	g, namespace, f := NewWithT(t), env.NewNamespace(t), newFleet(t, "piped")
+	installChart(t, "")
+	runPod(t, "rolloutgate")
+	apply(t, gateYAML(namespace, "web", "source: {kubefleet: {name: piped}}, failureGrace: 0s"))
+
+	type step struct{ ID, Run string }
+	var workflow struct {
+		Jobs map[string]struct{ Steps []step }
+	}
+	g.Expect(yaml.Unmarshal([]byte(read(t, repo(t, "examples/github-actions/release.yaml"))), &workflow)).To(Succeed())
+	steps, summary := workflow.Jobs["release"].Steps, filepath.Join(t.TempDir(), "summary.md")
+	shell := env.Command("bash").WithPlugin(env.Kubectl().Path).WithPlugin(testenv.Build(t, "kubectl-rolloutgate"))
+	start := func(id, image string) *testenv.Process {
+		script := steps[slices.IndexFunc(steps, func(s step) bool { return s.ID == id })].Run
+		return shell.WithEnv("NAMESPACE="+namespace, "IMAGE="+image, "GITHUB_STEP_SUMMARY="+summary).Start(t, "-ec", script)
+	}
+
+	f.release("app:v1")
+	g.Expect(start("wait", "app:v1").Wait(t)).To(HaveField("ExitCode", 0))
+
+	waiting := start("wait", "app:v2")
+	g.Eventually(func() string { return waiting.Stdout() + waiting.Stderr() }).ShouldNot(BeEmpty())
+	f.SetHealth("app:v2", fleetsim.Refused)
+	f.release("app:v2")
+	g.Expect(waiting.Wait(t)).To(HaveField("ExitCode", 1))
+	start("explain", "app:v2").Wait(t)
+	g.Expect(read(t, summary)).To(And(ContainSubstring("ClusterFailed"), MatchRegexp(`piped\\?-1`)))
 }

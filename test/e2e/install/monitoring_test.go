@@ -96,9 +96,9 @@ var (
 func TestInstalledControllerPassesAGateAndServesMetrics(t *testing.T) {
 	g, namespace := NewWithT(t), env.NewNamespace(t)
 	installChart(t, fmt.Sprintf("monitoring: {readers: [{namespace: %s, name: prometheus}]}", namespace))
-	newFleet(t, "measured").release("app:v1")
 	apply(t, gateYAML(namespace, "web", "source: {kubefleet: {name: measured}}"))
 	url := "https://" + runPod(t, "rolloutgate").ports["metrics"] + "/metrics"
+	newFleet(t, "measured").release("app:v1")
 	g.Eventually(verdict(t, namespace, "web")).Should(HavePrefix("Passed ChecksPassed"))
 
 	scrape := func(token string) (string, error) {
@@ -115,6 +115,10 @@ func TestInstalledControllerPassesAGateAndServesMetrics(t *testing.T) {
 
 	served, err := scrape(reader)
 	g.Expect(err).NotTo(HaveOccurred())
+	manual := read(t, repo(t, "docs/monitoring.md"))
+	for _, family := range regexp.MustCompile(`# TYPE (rolloutgate_\w+)`).FindAllStringSubmatch(served, -1) {
+		g.Expect(manual).To(ContainSubstring("| `" + family[1] + "` |"))
+	}
 	var alerts ruleFile
 	g.Expect(yaml.Unmarshal([]byte(alertRules(t)), &alerts)).To(Succeed())
 	for _, r := range slices.Concat(alerts.Groups[0].Rules, dashboardQueries(t)) {

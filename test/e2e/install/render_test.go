@@ -2,6 +2,8 @@ package install
 
 import (
 	"maps"
+	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
@@ -44,7 +46,12 @@ func TestChartAndKustomizeAgree(t *testing.T) {
 	g.Expect(slices.Sorted(maps.Keys(chart))).To(Equal(slices.Sorted(maps.Keys(base))))
 
 	containers, _, _ := unstructured.NestedFieldNoCopy(chart["Deployment/rolloutgate"].Object, "spec", "template", "spec", "containers")
-	delete(containers.([]any)[0].(map[string]any), "imagePullPolicy")
+	// The chart spells out two defaults. The base does not, so that an overlay can change its namespace.
+	container := containers.([]any)[0].(map[string]any)
+	delete(container, "imagePullPolicy")
+	container["args"] = slices.DeleteFunc(container["args"].([]any), func(arg any) bool {
+		return arg == "--leader-election-namespace="+testenv.ControllerNamespace
+	})
 	for name, want := range base {
 		got := chart[name]
 		g.Expect(got.GetNamespace()).To(Equal(want.GetNamespace()), name)
@@ -54,6 +61,30 @@ func TestChartAndKustomizeAgree(t *testing.T) {
 		got.Object["metadata"], want.Object["metadata"] = nil, nil
 		g.Expect(got.Object).To(BeComparableTo(want.Object), name)
 	}
+}
+
+// documented gives the YAML block of a page under docs/ that starts with some text.
+func documented(t *testing.T, page, start string) string {
+	_, rest, found := strings.Cut(read(t, repo(t, "docs/"+page)), "```yaml\n"+start)
+	NewWithT(t).Expect(found).To(BeTrue())
+	block, _, _ := strings.Cut(rest, "```")
+	return start + block
+}
+
+func TestDocumentedSettings(t *testing.T) {
+	g, config := NewWithT(t), t.TempDir()
+	g.Expect(rendered(t, documented(t, "monitoring.md", "monitoring:"))).To(HaveKey("ClusterRoleBinding/rolloutgate-metrics-reader"))
+
+	g.Expect(os.CopyFS(config, os.DirFS(repo(t, "config")))).To(Succeed())
+	overlay := filepath.Join(config, "overlay")
+	g.Expect(os.Mkdir(overlay, 0o700)).To(Succeed())
+	write(t, filepath.Join(overlay, "kustomization.yaml"), documented(t, "install.md", "apiVersion: kustomize"))
+	g.Expect(env.Kubectl().Must(t, "kustomize", overlay)).To(And(
+		ContainSubstring("image: YOUR-REGISTRY/rolloutgate:v"),
+		ContainSubstring("- --action-namespaces=shop"),
+		MatchRegexp(`'jobs'[^\]]*\]'\s+name: extraTemplateKinds`),
+		Not(ContainSubstring("rolloutgate-karmada")),
+	))
 }
 
 func TestRolesOnlyForWhatIsSwitchedOn(t *testing.T) {
@@ -75,6 +106,16 @@ func TestRolesOnlyForWhatIsSwitchedOn(t *testing.T) {
 			}
 		}
 		NewWithT(t).Expect(bound).To(ConsistOf(want), values)
+	}
+}
+
+// No controller aggregates roles here, so this reads the labels that one would go by.
+func TestUserRolesAggregateWithoutStatus(t *testing.T) {
+	objects := rendered(t, "")
+	for _, level := range []string{"view", "edit"} {
+		g, role := NewWithT(t), objects["ClusterRole/rolloutgate-"+level]
+		g.Expect(role.GetLabels()).To(HaveKeyWithValue("rbac.authorization.k8s.io/aggregate-to-"+level, "true"))
+		g.Expect(role.Object["rules"]).To(HaveEach(HaveKeyWithValue("resources", ConsistOf("rolloutgates"))))
 	}
 }
 
