@@ -21,12 +21,13 @@ func newRollout(t *testing.T, spec, phase string) *hub {
 	return newHub(t, spec, twoClusters(withCanary(phase, longAgo.Add(10*time.Minute)))...).put(kt.Fleet("a"))
 }
 
-func (h *hub) fetch(revision string) *hub { return h.put(kt.GitRepository(revision, h.now)) }
+// fetch has the source offer r2.
+func (h *hub) fetch() *hub { return h.put(kt.GitRepository(r2, h.now)) }
 
-// reconcile is one pass of Flux, which takes a second.
-func (h *hub) reconcile(from, to string) *hub {
+// reconcile is one pass of Flux that applies r2, and takes a second.
+func (h *hub) reconcile(from string) *hub {
 	h.put(kt.Kustomization("a", kt.Pass{Applied: from, Ready: "Unknown", Reason: "Progressing", At: h.now})).after(time.Second)
-	return h.put(kt.Kustomization("a", kt.Pass{Applied: to, At: h.now}))
+	return h.put(kt.Kustomization("a", kt.Pass{Applied: r2, At: h.now}))
 }
 
 func (h *hub) canary(phase string) *hub { return h.put(withCanary(phase, h.now)) }
@@ -35,9 +36,9 @@ func TestAnAnalysisDecidesItsOwnRelease(t *testing.T) {
 	for outcome, want := range map[string]string{"Succeeded": "^Passed", "Failed": "^Failed .*Canary web/web: CanaryFailed: analysis is Failed"} {
 		for _, before := range []string{"Succeeded", "Failed"} {
 			t.Run(before+" then "+outcome, func(t *testing.T) {
-				h := newRollout(t, "failureGrace: 0s", before).fetch(r2)
+				h := newRollout(t, "failureGrace: 0s", before).fetch()
 				h.Expect(h.verdict()).To(HavePrefix("Waiting " + r2))
-				h.Expect(h.reconcile(r1, r2).after(90 * time.Second)).To(MatchRegexp("^Waiting .*may be an earlier release's"))
+				h.Expect(h.reconcile(r1).after(90 * time.Second)).To(MatchRegexp("^Waiting .*may be an earlier release's"))
 				h.Expect(h.canary("Progressing").after(5 * time.Minute)).To(MatchRegexp("^Waiting .*is Progressing"))
 				h.Expect(h.canary(outcome).after(settling - time.Second)).To(HavePrefix("Waiting"))
 				h.Expect(h.next).To(Equal(h.now.Add(time.Second)))
@@ -54,7 +55,7 @@ func TestARevisionThatStartsNoAnalysisSaysSo(t *testing.T) {
 		"after a failure":  {trusting, "Failed", "^Waiting .*failed in an earlier release.*override"},
 	} {
 		t.Run(name, func(t *testing.T) {
-			h := newRollout(t, tc.spec, tc.before).fetch(r2).reconcile(r1, r2)
+			h := newRollout(t, tc.spec, tc.before).fetch().reconcile(r1)
 			h.Expect(h.after(settling - time.Second)).To(HavePrefix("Waiting"))
 			h.Expect(h.after(time.Hour)).To(MatchRegexp(tc.want))
 			h.Expect(h.restart().verdict()).To(MatchRegexp(tc.want))
@@ -65,34 +66,34 @@ func TestARevisionThatStartsNoAnalysisSaysSo(t *testing.T) {
 func TestTheOutcomeOfAnOverlappingReleaseDoesNotCount(t *testing.T) {
 	for _, outcome := range []string{"Succeeded", "Failed"} {
 		t.Run(outcome+" between fetch and apply", func(t *testing.T) {
-			h := newRollout(t, "failureGrace: 0s", "Progressing").fetch(r2)
+			h := newRollout(t, "failureGrace: 0s", "Progressing").fetch()
 			h.after(time.Minute)
 			h.canary(outcome).after(10 * time.Minute)
-			h.Expect(h.reconcile(r1, r2).after(time.Hour)).To(HavePrefix("Waiting"))
+			h.Expect(h.reconcile(r1).after(time.Hour)).To(HavePrefix("Waiting"))
 		})
 		t.Run(outcome+" just after the apply", func(t *testing.T) {
-			h := newRollout(t, "failureGrace: 0s", "Promoting").fetch(r2).reconcile(r1, r2)
+			h := newRollout(t, "failureGrace: 0s", "Promoting").fetch().reconcile(r1)
 			h.after(5 * time.Minute)
 			h.Expect(h.canary(outcome).after(90 * time.Second)).To(HavePrefix("Waiting"))
 			h.Expect(h.canary("Progressing").after(time.Hour)).To(HavePrefix("Waiting"))
 		})
 		t.Run(outcome+" before an apply that nobody saw", func(t *testing.T) {
-			h := newRollout(t, "failureGrace: 0s", "Progressing").fetch(r2)
+			h := newRollout(t, "failureGrace: 0s", "Progressing").fetch()
 			h.after(time.Minute)
 			h.canary(outcome).after(10 * time.Minute)
-			h.Expect(h.reconcile(r1, r2).restart().after(90 * time.Second)).To(HavePrefix("Waiting"))
+			h.Expect(h.reconcile(r1).restart().after(90 * time.Second)).To(HavePrefix("Waiting"))
 		})
 	}
 }
 
 func TestAPassOutlastsWhatChangesNothing(t *testing.T) {
-	h := newRollout(t, "", "Succeeded").fetch(r2).reconcile(r1, r2)
+	h := newRollout(t, "", "Succeeded").fetch().reconcile(r1)
 	h.canary("Progressing").after(5 * time.Minute)
 	h.Expect(h.canary("Succeeded").after(settling)).To(HavePrefix("Passed"))
 	since := h.gate.Status.Attempt.HoldingSince
 
-	h.Expect(h.reconcile(r2, r2).verdict()).To(HavePrefix("Passed"), "a periodic pass")
-	h.Expect(h.fetch(r2).verdict()).To(HavePrefix("Passed"), "source-controller rebuilds its storage")
+	h.Expect(h.reconcile(r2).verdict()).To(HavePrefix("Passed"), "a periodic pass")
+	h.Expect(h.fetch().verdict()).To(HavePrefix("Passed"), "source-controller rebuilds its storage")
 	h.Expect(h.restart().verdict()).To(HavePrefix("Passed"), "a restart")
 	h.Expect(h.gate.Status.Attempt.HoldingSince).To(Equal(since))
 
