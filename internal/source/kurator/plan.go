@@ -87,6 +87,9 @@ func (s *reader) Plan(r *source.Reader) (plan source.Plan) {
 	}
 	plan.Names, plan.Builder, plan.Credentials = slices.Collect(maps.Keys(sites)), b, credentials(sites)
 
+	if s.pinned == "" {
+		plan.Upcoming = target.unsettled
+	}
 	problem := cmp.Or(halted, target.unsettled)
 	switch {
 	case app.deleting:
