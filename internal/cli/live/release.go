@@ -26,7 +26,8 @@ type Release struct {
 	change Change
 
 	// finder looks for the change, and subject gives what the gate ought to be judging.
-	finder, subject *probe
+	// That is not the newest update run while a stage is still with an older one.
+	finder, subject, newest *probe
 	// held is the change once it is found. Only its Revision and SourceUID count.
 	held wait.Target
 	// arrived is set once the gate ought to be judging it.
@@ -49,11 +50,12 @@ func (r *Release) Verdict(gate *v1alpha1.RolloutGate, now time.Time) (wait.Verdi
 	}
 	r.prepare(gate)
 	present, err := r.subject.look(now)
-	found := present
+	found, newest := present, present
 	if !r.arrived {
-		var finderErr error
+		var finderErr, newestErr error
 		found, finderErr = r.finder.look(now)
-		err = cmp.Or(err, finderErr)
+		newest, newestErr = r.newest.look(now)
+		err = cmp.Or(err, finderErr, newestErr)
 	}
 	if err != nil {
 		return wait.Verdict{}, err
@@ -70,7 +72,7 @@ func (r *Release) Verdict(gate *v1alpha1.RolloutGate, now time.Time) (wait.Verdi
 		return wait.Verdict{Outcome: wait.Failed, Reason: v1alpha1.ReasonSuperseded, Message: why}, nil
 	}
 	if !r.arrived {
-		if why := cmp.Or(r.find(found), r.absence(gate, present)); why != "" {
+		if why := cmp.Or(r.find(found), r.absence(gate, present, newest)); why != "" {
 			return pending(why), nil
 		}
 		r.arrived = true
@@ -87,8 +89,14 @@ func (r *Release) prepare(gate *v1alpha1.RolloutGate) {
 	if r.subject != nil {
 		defer r.subject.Close()
 		defer r.finder.Close()
+		defer r.newest.Close()
 	}
 	r.subject = r.fleet.newProbe(gate, func(*v1alpha1.RolloutGateSpec) {})
+	r.newest = r.fleet.newProbe(gate, func(spec *v1alpha1.RolloutGateSpec) {
+		if dropStage(spec) {
+			spec.Revision = ""
+		}
+	})
 	r.finder = r.fleet.newProbe(gate, func(spec *v1alpha1.RolloutGateSpec) {
 		switch {
 		case r.change.Expect != nil && spec.Source == nil:
@@ -96,11 +104,19 @@ func (r *Release) prepare(gate *v1alpha1.RolloutGate) {
 			spec.Revision, spec.Expect = "", r.change.Expect
 		case r.change != Change{}:
 			spec.Revision, spec.Expect = cmp.Or(r.change.Revision, spec.Revision), r.change.Expect
-		case spec.Source != nil && spec.Source.KubeFleet != nil:
-			// A stage may still be with an older run, whose pass is not the one that was asked for.
-			spec.Source.KubeFleet.Stage = ""
+		default:
+			dropStage(spec)
 		}
 	})
+}
+
+// dropStage makes a spec follow the newest update run, and says whether it had a stage.
+func dropStage(spec *v1alpha1.RolloutGateSpec) bool {
+	if spec.Source == nil || spec.Source.KubeFleet == nil || spec.Source.KubeFleet.Stage == "" {
+		return false
+	}
+	spec.Source.KubeFleet.Stage = ""
+	return true
 }
 
 // overtaken says why the change can no longer pass, or gives "".
@@ -137,8 +153,10 @@ func (r *Release) find(found aim) string {
 }
 
 // absence says why the gate is not to judge the held revision yet, or gives "".
-func (r *Release) absence(gate *v1alpha1.RolloutGate, present aim) string {
+func (r *Release) absence(gate *v1alpha1.RolloutGate, present, newest aim) string {
 	switch {
+	case newest.Revision == r.held.Revision && newest.UpdateRun != present.UpdateRun:
+		return fmt.Sprintf("update run %s has not reached the gate's stage, which is still with %s", newest.UpdateRun, present.UpdateRun)
 	case present.Revision == r.held.Revision:
 		return ""
 	case gate.Spec.Revision != "":
