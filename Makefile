@@ -60,6 +60,7 @@ generate: ## Write the generated files.
 	$(CONTROLLER_GEN) object crd paths=./api/v1alpha1 output:crd:dir=config/crd
 	go run ./hack/generate
 	go run ./hack/reference
+	go test ./internal/cli/explain -run Picture -update
 
 verify-generated: ## Fail if a generated file, or go.mod, is out of date.
 	@before=$$(git ls-files -co --exclude-standard | git hash-object --stdin-paths); \

@@ -27,8 +27,11 @@ import (
 	"github.com/rolloutgate/rolloutgate/internal/source/feeds"
 )
 
-// defaultRequestTimeout bounds a request that is not a watch, unless --request-timeout does.
-const defaultRequestTimeout = time.Minute
+const (
+	// defaultRequestTimeout bounds a request that is not a watch, unless --request-timeout does.
+	defaultRequestTimeout = time.Minute
+	helpColumns           = 100
+)
 
 // connection is the flags of a command that talks to a cluster, and what they lead to.
 type connection struct {
@@ -58,7 +61,7 @@ func (c *connection) addTo(command *cobra.Command) {
 		out := terminal.NewPrinter(command.OutOrStderr())
 		out.Line()
 		out.Linef("Also, as 'kubectl options' describes them:")
-		out.Wrap(terminal.PipeColumns, terminal.Plain.Text(strings.Join(folded, " ")), terminal.Plain.Text("  "))
+		out.Wrap(helpColumns, terminal.Plain.Text(strings.Join(folded, " ")), terminal.Plain.Text("  "))
 		return err
 	})
 	command.PreRunE = refuseEmptyFlags

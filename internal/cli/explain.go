@@ -33,8 +33,9 @@ func newExplainCommand() *cobra.Command {
 	command := &cobra.Command{
 		Use:   "explain NAME",
 		Short: "Show why a gate has its verdict, and what would unblock it",
-		Long: `Shows the gate's verdict and timers, each cluster against each check, the values behind every false one, and what would help.
-It reads the gate's source with your credentials. If it cannot, it says so and shows what the gate's status holds.
+		Long: `Shows the gate's verdict and timers, each cluster against each check, the values behind every false
+one, and what would help. It reads the gate's source with your credentials. If it cannot, it says
+so and shows what the gate's status holds.
 
 Exits 0 if the gate has passed, 1 if it has failed, 2 if it is invalid, and 3 if it is undecided.`,
 		Example: `  kubectl rolloutgate explain web-canary

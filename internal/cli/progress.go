@@ -10,8 +10,12 @@ import (
 	"github.com/rolloutgate/rolloutgate/internal/cli/terminal"
 )
 
-// progressInterval is the least time between two frames, and between two lines that differ only in their message.
-const progressInterval = time.Second
+const (
+	// progressInterval is the most time between two frames, and the least between two lines that differ only in their message.
+	progressInterval = time.Second
+	// frameInterval keeps a busy fleet from flooding the terminal.
+	frameInterval = 100 * time.Millisecond
+)
 
 // progress shows a wait: as a live view on a terminal, and elsewhere as a line for each change.
 type progress struct {
@@ -19,6 +23,7 @@ type progress struct {
 	// screen is nil for plain lines.
 	screen  *terminal.Screen
 	columns int
+	drawn   time.Time
 	said    map[*awaited]said
 }
 
@@ -38,7 +43,10 @@ func (p *progress) nextFrame(now time.Time) time.Time { return now.Add(progressI
 
 func (p *progress) show(all []*awaited, now time.Time) {
 	if p.screen != nil {
-		p.screen.Draw(func(out *terminal.Printer, columns int) { frame(explain.Text{Out: out, Columns: columns}, all, now) })
+		if now.Sub(p.drawn) >= frameInterval {
+			p.drawn = now
+			p.screen.Draw(func(out *terminal.Printer, columns int) { frame(explain.Text{Out: out, Columns: columns}, all, now) })
+		}
 		return
 	}
 	for _, a := range all {

@@ -25,7 +25,7 @@ func newRecordCommand() *cobra.Command {
 		Short: "Record a gate and what it reads, for replay or a bug report",
 		Long: `Writes the gate, the objects that it reads, and each change to them, until Ctrl-C or --duration.
 Only the fields that gates read are kept: names, labels, annotations, images and statuses.
-There are no other gates' objects, no environment values, no credentials, and nothing of a Secret but its name.
+It holds no other tenant's objects, no environment values, and nothing of a Secret but its name.
 
 Exits 0 once the recording is complete, whatever the verdict.`,
 		Example: `  kubectl rolloutgate record web-canary --duration 10m -o web.jsonl

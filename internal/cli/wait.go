@@ -31,13 +31,14 @@ func newWaitCommand() *cobra.Command {
 	command := &cobra.Command{
 		Use:   "wait (NAME | -f FILE)",
 		Short: "Wait for a gate's verdict on one revision",
-		Long: `Reads the gate's source to find the revision, and accepts a verdict on no other, so an old pass never counts.
-Name the change with --image, --annotation or --revision. Without them it is the source's present target,
-which may lag some seconds behind a push.
+		Long: `Reads the gate's source to find the revision, and accepts a verdict on no other, so an old pass
+never counts. Name the change with --image, --annotation or --revision. Without them it is the
+source's present target, which may lag some seconds behind a push.
 
-With -f the gates in the files are judged here, with read access alone. Nothing need be installed, and no action is taken.
+With -f the gates in the files are judged here, with read access alone. Nothing need be installed,
+and no action is taken.
 
-Exits 0 on a pass, 1 on failure or when the revision is superseded, 2 on an invalid gate, and 3 when time runs out.`,
+Exits 0 on a pass, 1 on failure or when superseded, 2 on an invalid gate, and 3 when time runs out.`,
 		Example: `  kubectl rolloutgate wait web-canary --image app:v7 --timeout 1h
   kubectl rolloutgate wait -f gate.yaml`,
 		Args: func(command *cobra.Command, args []string) error {
