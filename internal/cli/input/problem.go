@@ -34,7 +34,7 @@ type Problem struct {
 	Warning bool
 }
 
-func (p Problem) Error() string { return p.Position.String() + ": " + p.Message }
+func (p Problem) Error() string { return fmt.Sprintf("%s: %s", p.Position, p.Message) }
 
 // Problems is an error that lists several.
 type Problems []Problem
