@@ -124,4 +124,11 @@ func TestKustomizeBaseApplies(t *testing.T) {
 	g.Eventually(func() string {
 		return kubectl.WithStdin(gateYAML("default", "web", clusterSource)).Run(t, "create", "-f", "-", "--as=ada", "--dry-run=server").Stderr
 	}).Should(ContainSubstring("you need permission to get clusterresourceplacements"))
+
+	// Removing all but the CRD keeps the gates.
+	kubectl.WithStdin(gateYAML("default", "web", clusterSource)).Must(t, "create", "-f", "-")
+	for _, part := range []string{"manager", "policy", "rbac"} {
+		kubectl.Must(t, "delete", "-k", repo(t, "config/"+part), "--ignore-not-found", "--wait=false")
+	}
+	kubectl.Must(t, "get", "rolloutgate", "web")
 }

@@ -56,10 +56,9 @@ func read(t testing.TB, path string) string {
 	return string(data)
 }
 
-func write(t testing.TB, path, text string) string {
+func write(t testing.TB, path, text string) {
 	t.Helper()
 	NewWithT(t).Expect(os.WriteFile(path, []byte(text), 0o600)).To(Succeed())
-	return path
 }
 
 func parse(t testing.TB, documents string) []*unstructured.Unstructured {
