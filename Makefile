@@ -30,7 +30,7 @@ unit: ## Run all but the end-to-end suites.
 	$(GO_TEST) $$(go list ./... | grep -v /test/e2e/)
 
 $(E2E): e2e-%:
-	$(GO_TEST) ./test/e2e/$*/...
+	$(GO_TEST) -count=1 ./test/e2e/$*/...
 
 BENCH := go test ./test/bench -run '^$$' -benchtime 1x -timeout 60m
 
