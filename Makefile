@@ -1,4 +1,4 @@
-CONTROLLER_GEN := go run sigs.k8s.io/controller-tools/cmd/controller-gen@v0.23.0
+CONTROLLER_GEN ?= go run sigs.k8s.io/controller-tools/cmd/controller-gen@v0.23.0
 GOLANGCI_LINT ?= golangci-lint
 
 # The suites that start API servers run one at a time, so that they fit a small machine.

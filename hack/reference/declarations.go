@@ -41,6 +41,7 @@ func constants(file, prefix string) (table, error) {
 				return nil, fmt.Errorf("%s: give %s a comment that starts with its name", file, name)
 			}
 			meaning = strings.TrimPrefix(strings.TrimPrefix(meaning, "means that "), "is ")
+			meaning = strings.ReplaceAll(meaning, ", or that ", ", or ")
 			rows = append(rows, []string{code(stringIn(constant.Values[0])), prose(capitalise(meaning))})
 		}
 	}

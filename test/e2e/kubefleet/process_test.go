@@ -88,12 +88,12 @@ func TestShardsShareTheGatesAndHoldALeaseEach(t *testing.T) {
 	s.heartbeatNow()
 	s.apply("one", web)
 	s.apply("two", web)
-	env.Kubectl().Must(t, "label", "rg", "two", "-n", s.namespace, "sharding.rolloutgate.dev/key=b")
+	env.Kubectl().Must(t, "label", "rg", "two", "-n", s.namespace, "rolloutgate.dev/shard=b")
 
-	rest := s.startReplica("--watch-label-selector", "!sharding.rolloutgate.dev/key")
+	rest := s.startReplica("--watch-label-selector", "!rolloutgate.dev/shard")
 	s.becomes("one", "^Passed 0")
 	s.Expect(s.verdict("two")).To(Equal("not judged yet"))
-	b := s.startReplica("--watch-label-selector", "sharding.rolloutgate.dev/key=b")
+	b := s.startReplica("--watch-label-selector", "rolloutgate.dev/shard=b")
 	s.becomes("two", "^Passed 0")
 
 	var leases coordinationv1.LeaseList
@@ -107,7 +107,7 @@ func TestShardsShareTheGatesAndHoldALeaseEach(t *testing.T) {
 	s.Expect(held).To(Equal(2))
 
 	attempt := s.gate("one").Status.Attempt
-	env.Kubectl().Must(t, "label", "rg", "one", "-n", s.namespace, "sharding.rolloutgate.dev/key=b")
+	env.Kubectl().Must(t, "label", "rg", "one", "-n", s.namespace, "rolloutgate.dev/shard=b")
 	s.Eventually(get).WithArguments(b.metrics, "/metrics").Should(ContainSubstring(`gate="one"`))
 	s.Eventually(get).WithArguments(rest.metrics, "/metrics").ShouldNot(ContainSubstring(`gate="one"`))
 	s.Expect(s.gate("one").Status.Attempt).To(Equal(attempt), "a gate keeps its attempt when it moves")
