@@ -24,13 +24,18 @@ func (h *Hub) forPlacement(ctx context.Context, request Request, mapping *meta.R
 	}
 	var placement struct {
 		Spec struct {
-			Strategy struct {
+			ResourceSelectors []resourceSelector `json:"resourceSelectors"`
+			Strategy          struct {
 				Type string `json:"type"`
 			} `json:"strategy"`
 		} `json:"spec"`
 	}
 	if err := get(ctx, h, mapping, request.Namespace, request.Name, &placement); err != nil {
 		return nil, err
+	}
+	if slices.ContainsFunc(placement.Spec.ResourceSelectors, func(s resourceSelector) bool { return s.takesAllOf(request.Namespace) }) {
+		h.Warn("this placement selects everything in namespace " + request.Namespace + ", so it would copy these gates to its clusters and fail there; " +
+			"choose another namespace with -n, or give KubeFleet's hub agent --skipped-propagating-apis=rolloutgate.dev")
 	}
 	// The kinds that go with a placement share the start of its kind's name.
 	family := strings.TrimSuffix(string(kind), string(v1alpha1.ResourcePlacement))
@@ -53,6 +58,17 @@ func (h *Hub) forPlacement(ctx context.Context, request Request, mapping *meta.R
 		all = append(all, request.gate(all, stage, *source.WithoutDefaults()))
 	}
 	return all, err
+}
+
+type resourceSelector struct {
+	Kind           string `json:"kind"`
+	Name           string `json:"name"`
+	SelectionScope string `json:"selectionScope"`
+}
+
+// takesAllOf knows only of a namespace that is selected by name.
+func (s resourceSelector) takesAllOf(namespace string) bool {
+	return s.Kind == "Namespace" && s.Name == namespace && (s.SelectionScope == "" || s.SelectionScope == "NamespaceWithResources")
 }
 
 func (h *Hub) stagesOfStrategy(ctx context.Context, request Request, family string) (stages []string, err error) {

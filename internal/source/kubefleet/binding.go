@@ -10,6 +10,10 @@ import (
 	"github.com/rolloutgate/rolloutgate/internal/source"
 )
 
+// gateWasPlaced replaces the member's "no matches for kind", which suggests installing the CRD there.
+const gateWasPlaced = "the placement copies this gate to the members, which do not know its kind " +
+	"(keep gates out of the namespaces it selects, or give KubeFleet's hub agent --skipped-propagating-apis=rolloutgate.dev)"
+
 type bindingWire struct {
 	source.Header
 	Spec struct {
@@ -100,6 +104,8 @@ func (w *bindingWire) Trim() source.Object {
 		switch {
 		case applied.Status == "":
 			// The list is left over from an earlier generation.
+		case failed.Kind == "RolloutGate" && failed.Condition.Reason == "DecodingErred":
+			b.failures = append(b.failures, fleet.Failure{Reason: failed.Condition.Reason, Message: gateWasPlaced, Resource: ref})
 		case failed.Condition.Type == "Applied":
 			b.failures = append(b.failures, fleet.Failure{Reason: failed.Condition.Reason, Message: failed.Condition.Message, Resource: ref})
 		default:

@@ -40,6 +40,21 @@ func TestInitForKubeFleet(t *testing.T) {
 	f.Expect(f.exits(2, "init thing/web")).To(ContainSubstring(`no type "thing"`))
 }
 
+func TestInitWarnsOfGatesThatThePlacementWouldCopy(t *testing.T) {
+	f := newFleet(t)
+	const placement = `{apiVersion: placement.kubernetes-fleet.io/v1beta1, kind: ClusterResourcePlacement, metadata: {name: %s},
+  spec: {resourceSelectors: [{group: "", version: v1, kind: Namespace, %s}]}}`
+	for selector, warns := range map[string]bool{
+		"name: " + f.namespace: true,
+		"name: " + f.namespace + ", selectionScope: NamespaceWithResources": true,
+		"name: " + f.namespace + ", selectionScope: NamespaceOnly":          false,
+		"name: elsewhere": false,
+	} {
+		f.apply(placement, f.namespace, selector)
+		f.Expect(strings.Contains(f.exits(0, "init crp", f.namespace), "would copy these gates")).To(Equal(warns), selector)
+	}
+}
+
 const deployment = `{apiVersion: apps/v1, kind: Deployment, metadata: {name: web, labels: {version: %[1]s}, annotations: {commit: c-%[1]s}},
   spec: {selector: {matchLabels: {app: web}}, template: {metadata: {labels: {app: web}},
     spec: {containers: [{name: web, image: "app:%[1]s", env: [{name: PASSWORD, value: hunter2}]}]}}},
