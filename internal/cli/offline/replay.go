@@ -47,6 +47,9 @@ func (f *Fleet) Replay(ctx context.Context, events iter.Seq2[recording.Event, er
 	if r.line == 0 {
 		return ErrEmpty
 	}
+	if len(f.Gates) > 0 && !f.Gates[0].emitted {
+		return &recording.LineError{Line: r.line, Err: errors.New("the recording ends before its starting objects do; record again")}
+	}
 	return nil
 }
 

@@ -15,25 +15,25 @@ func TestSuspendResumeAndRetry(t *testing.T) {
 	f := newFleet(t)
 	f.runController(manager.Options{})
 	f.putGate("web", whole)
-	first := f.reaches("web", "Passed 0").Status.Attempt.ID
+	first := f.reaches("Passed 0").Status.Attempt.ID
 
 	f.Expect(f.exits(0, "suspend web")).To(Equal("gate " + f.namespace + "/web is suspended\n"))
-	f.Expect(f.reaches("web", "Held 0").ManagedFields).To(ContainElement(HaveField("Manager", "rolloutgate")))
+	f.Expect(f.reaches("Held 0").ManagedFields).To(ContainElement(HaveField("Manager", "rolloutgate")))
 	f.Expect(f.exits(0, "suspend web")).To(ContainSubstring("already suspended"))
 	f.Expect(f.exits(3, "explain web")).To(ContainSubstring("kubectl rolloutgate resume web -n " + f.namespace))
 	f.Expect(f.exits(0, "resume web")).To(HaveSuffix("is resumed\n"))
-	f.Expect(f.reaches("web", "Passed 0").Status.Attempt.ID).To(Equal(first))
+	f.Expect(f.reaches("Passed 0").Status.Attempt.ID).To(Equal(first))
 	f.Expect(f.exits(0, "resume web")).To(ContainSubstring("is not suspended"))
 
 	f.Expect(f.exits(0, "retry web")).To(HaveSuffix("starts a new attempt\n"))
-	f.Expect(f.reaches("web", "Passed 0").Status.Attempt.ID).NotTo(Equal(first))
+	f.Expect(f.reaches("Passed 0").Status.Attempt.ID).NotTo(Equal(first))
 	f.Expect(f.mayOnlyRead(false, "rolloutgate.dev").exits(2, "retry web")).To(ContainSubstring("cannot patch"))
 
 	for fieldManager, tool := range map[string]string{"kustomize-controller": "Flux", "argocd-controller": "Argo CD", "helm": "Helm"} {
-		f.edit("web", fieldManager, `{"spec":{"retry":"`+fieldManager+`"}}`)
+		f.edit(fieldManager, `{"spec":{"retry":"`+fieldManager+`"}}`)
 		f.Expect(f.exits(0, "retry web")).To(ContainSubstring("warning: " + tool + " also sets spec.retry"))
 	}
-	f.edit("web", "helm", `{"spec":{"soak":"1m"}}`)
+	f.edit("helm", `{"spec":{"soak":"1m"}}`)
 	f.Expect(f.exits(0, "suspend web")).NotTo(ContainSubstring("warning"), "Helm owns another field")
 }
 
@@ -41,7 +41,7 @@ func TestOverrideBindsToTheAttemptThatWasSeen(t *testing.T) {
 	f := newFleet(t)
 	stop := f.runController(manager.Options{})
 	f.putGate("web", whole, "soak: 1h")
-	seen := f.reaches("web", "Soaking 0").Status.Attempt.ID
+	seen := f.reaches("Soaking 0").Status.Attempt.ID
 	const pass = "override web --result Passed --reason INC-123"
 
 	f.Expect(f.piping("y\n").exits(2, pass)).To(ContainSubstring("name the attempt that you mean with --attempt; gate " + f.namespace + "/web is now at " + seen))
@@ -50,14 +50,14 @@ func TestOverrideBindsToTheAttemptThatWasSeen(t *testing.T) {
 
 	f.push("app:v1")
 	f.settle()
-	next := f.reaches("web", "Soaking 1").Status.Attempt.ID
+	next := f.reaches("Soaking 1").Status.Attempt.ID
 	f.Expect(f.exits(2, pass, "--attempt", seen)).To(ContainSubstring("is not at attempt " + seen))
 	f.exits(0, "override web --result Failed --reason wrong --attempt", next)
 	f.exits(1, "wait web")
 	f.Expect(f.exits(1, "explain web")).To(MatchRegexp(`(?s)Failed +revision 1 +Overridden: wrong.*Passed +revision 0 +Overridden: INC-123`))
 
 	stop()
-	f.edit("web", "test", `{"spec":{"soak":"2h"}}`)
+	f.edit("test", `{"spec":{"soak":"2h"}}`)
 	f.Expect(f.exits(2, pass, "--attempt", next)).To(ContainSubstring("is stale"))
 	f.Expect(f.gate("web").Spec.Override.Reason).To(Equal("wrong"))
 }

@@ -44,9 +44,9 @@ func TestARecordingReplaysAsTheLiveVerdicts(t *testing.T) {
 	neighbour.Define("all", fleetsim.Stage{Name: "all"})
 	f.runController(manager.Options{})
 	f.putGate("web", canary, "failureGrace: 0s", "soak: 1ms")
-	f.edit("web", "test", `{"metadata":{"annotations":{"token":"hunter2"}}}`)
+	f.edit("test", `{"metadata":{"annotations":{"token":"hunter2"}}}`)
 	var live []string
-	reaches := func(verdict string) { live = append(live, summary(&f.reaches("web", verdict).Status)) }
+	reaches := func(verdict string) { live = append(live, summary(&f.reaches(verdict).Status)) }
 	reaches("Passed 0")
 
 	recording := f.start("record web")
@@ -102,7 +102,7 @@ func TestMembersAndMetrics(t *testing.T) {
 		"members: {secretSelector: {matchLabels: {fleet: prod}}, revisionLabel: version, resources: [{apiVersion: apps/v1, kind: Deployment, namespace: "+u.namespace+", name: web}]}",
 		"metrics: [{name: errors, provider: main, query: errors, interval: 1s, window: 0s}]",
 		`checks: [{name: quiet, expression: "cluster.metrics.errors < 0.5"}]`)
-	live := []string{summary(&u.reaches("web", "Passed v1").Status)}
+	live := []string{summary(&u.reaches("Passed v1").Status)}
 
 	u.Expect(u.exits(0, "explain web")).To(ContainSubstring("--metric-providers-file"))
 	u.Expect(u.exits(0, "explain web --metric-providers-file", providers)).To(MatchRegexp(`edge +Ready +v1( +✓){7}`))
@@ -112,7 +112,7 @@ func TestMembersAndMetrics(t *testing.T) {
 	u.says(waiting, "Waiting (NotJudged)")
 	u.apply(deployment, "v2", 2)
 	u.Expect(u.ends(waiting, 0)).To(ContainSubstring("revision v2: Passed"))
-	live = append(live, summary(&u.reaches("web", "Passed v2").Status))
+	live = append(live, summary(&u.reaches("Passed v2").Status))
 
 	u.Eventually(func() []string {
 		recorded := recording.Stdout()

@@ -144,15 +144,16 @@ func (u *user) gate(name string) *v1alpha1.RolloutGate {
 	return gate
 }
 
-func (u *user) edit(name, manager, patch string) {
-	u.Expect(env.Client.Patch(u.t.Context(), u.gate(name), client.RawPatch(types.MergePatchType, []byte(patch)), client.FieldOwner(manager))).To(Succeed())
+// edit patches the gate web.
+func (u *user) edit(manager, patch string) {
+	u.Expect(env.Client.Patch(u.t.Context(), u.gate("web"), client.RawPatch(types.MergePatchType, []byte(patch)), client.FieldOwner(manager))).To(Succeed())
 }
 
-// reaches waits for the controller's verdict, given as "Phase revision".
-func (u *user) reaches(name, verdict string) (gate *v1alpha1.RolloutGate) {
+// reaches waits for the controller's verdict on the gate web, given as "Phase revision".
+func (u *user) reaches(verdict string) (gate *v1alpha1.RolloutGate) {
 	u.t.Helper()
 	u.Eventually(func() string {
-		if gate = u.gate(name); gate.Status.ObservedGeneration != gate.Generation {
+		if gate = u.gate("web"); gate.Status.ObservedGeneration != gate.Generation {
 			return "stale"
 		}
 		return fmt.Sprint(gate.Status.Phase, " ", gate.Status.Revision)

@@ -105,7 +105,7 @@ func TestWaitOnAStageSkipsTheRunThatStillHasIt(t *testing.T) {
 	_, err := f.Release(t.Context(), "app:v2", "late")
 	f.Expect(err).NotTo(HaveOccurred())
 	f.settle()
-	f.reaches("web", "Passed 1")
+	f.reaches("Passed 1")
 
 	newest := f.start("wait web")
 	f.says(newest, "revision 2: Waiting (NotJudged): update run web-r00003 has not reached the gate's stage")
@@ -134,7 +134,7 @@ func TestWaitNeedsToReadTheSourceButNotItsClusters(t *testing.T) {
 	f := newFleet(t)
 	f.runController(manager.Options{})
 	f.putGate("web", whole)
-	f.reaches("web", "Passed 0")
+	f.reaches("Passed 0")
 	f.Expect(f.mayOnlyRead(false, "rolloutgate.dev").exits(2, "wait web")).To(And(
 		ContainSubstring("cannot read the gate's source with your credentials"), ContainSubstring("grant list and watch"), ContainSubstring("kubectl wait")))
 	f.mayOnlyRead(false, "rolloutgate.dev", "placement.kubernetes-fleet.io").exits(0, "wait web --image app:v0")
@@ -168,7 +168,7 @@ func TestWaitOnARecordedKarmadaRollout(t *testing.T) {
 	u.runController(manager.Options{})
 	written := u.exits(0, "init deployment/web")
 	u.kubectl.WithStdin(written).Must(t, "apply", "-f", "-")
-	u.reaches("web", "Passed 2")
+	u.reaches("Passed 2")
 
 	waits := []*testenv.Process{u.start("wait web --image app:v2"), u.piping(written).start("wait -f - --image app:v2")}
 	for _, p := range waits {
