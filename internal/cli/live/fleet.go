@@ -28,6 +28,8 @@ type Fleet struct {
 	feeds    []source.Feed
 	changed  chan struct{}
 	readings int
+	// readable holds the IDs of the kinds that have given an observation, and whose outages are therefore waited out.
+	readable map[string]bool
 }
 
 // Open prepares a Fleet that lasts as long as ctx. It sends nothing yet.
@@ -39,7 +41,7 @@ func Open(ctx context.Context, config *rest.Config, options feeds.Options) (*Fle
 	if err != nil {
 		return nil, err
 	}
-	f := &Fleet{ctx: ctx, hub: hub, store: source.NewStore(), changed: make(chan struct{}, 1)}
+	f := &Fleet{ctx: ctx, hub: hub, store: source.NewStore(), changed: make(chan struct{}, 1), readable: map[string]bool{}}
 	options.SourceFor, options.Now = platforms.For, time.Now
 	if tap := options.Tap; tap != nil {
 		options.Tap = func(kind *source.Kind, apiVersion string, item source.Item, raw []byte) {
@@ -97,8 +99,6 @@ type Reading struct {
 	// user is the gate under a name of this Reading's own, by which the feeds count their users.
 	user  *v1alpha1.RolloutGate
 	kinds []*source.Kind
-	// worked is set once the present kinds have given an observation.
-	worked bool
 }
 
 type version struct {
@@ -142,7 +142,6 @@ func (r *Reading) needWhatWasRead() {
 		}
 	}
 	if len(kinds) > len(r.kinds) {
-		r.worked = false
 		r.need(kinds)
 	}
 }
@@ -158,14 +157,19 @@ func (r *Reading) Judge(previous *v1alpha1.RolloutGateStatus, now time.Time) (ga
 		return verdict, err
 	}
 	observed, _, err := r.Observe(now)
-	switch {
-	case err != nil:
-	case observed.Problem.Reason != v1alpha1.ReasonSourceUnavailable:
-		r.worked = true
-	case !r.worked:
-		err = &UnreadableError{Cause: observed.Problem.Message}
+	if err != nil {
+		return verdict, err
 	}
-	return verdict, err
+	for _, kind := range r.Kinds() {
+		if r.fleet.readable[kind.ID()] || !r.ReadsKind(kind) {
+			continue
+		}
+		if observed.Problem.Reason == v1alpha1.ReasonSourceUnavailable {
+			return verdict, &UnreadableError{Cause: observed.Problem.Message}
+		}
+		r.fleet.readable[kind.ID()] = true
+	}
+	return verdict, nil
 }
 
 // Close ends a Reading, which may be nil.
