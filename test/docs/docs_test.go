@@ -64,7 +64,8 @@ func TestWholeGatesAreValid(t *testing.T) {
 	g, found := NewWithT(t), 0
 	for path, text := range pages(g) {
 		for _, match := range block.FindAllStringSubmatch(text, -1) {
-			if match[1] != "yaml" || !strings.Contains(match[2], "\nkind: RolloutGate\n") {
+			template := strings.Contains(match[2], "{{")
+			if match[1] != "yaml" || template || !strings.Contains(match[2], "\nkind: RolloutGate\n") {
 				continue
 			}
 			found++

@@ -203,6 +203,14 @@ func TestTheHarnessCanFail(t *testing.T) {
 		w := newWorld(t, 1, "skipChecks: [healthy],")
 		w.apps[0].release(crashesInCanary, true)
 		tickUntil(w, "false pass")
+	})
+	t.Run("a request is approved before the soak", func(t *testing.T) {
+		w := newWorld(t, 1, "")
+		a := w.apps[0]
+		a.release(good, true)
+		w.Expect(w.hub.Settle(t.Context())).To(Succeed())
+		env.Kubectl().Must(t, "patch", "clusterapprovalrequest", a.current.run+"-after-canary", "--subresource=status", "--type=merge",
+			"-p", `{"status":{"conditions":[{"type":"Approved","status":"True"}]}}`)
 		tickUntil(w, "false approval")
 	})
 	t.Run("a good release is blamed", func(t *testing.T) {
