@@ -46,6 +46,9 @@ func (j *Judge) Evaluate(previous *v1alpha1.RolloutGateStatus, observed Observat
 	now = now.UTC().Truncate(time.Microsecond)
 	observed = j.admit(observed, previous.Attempt)
 	attempt := j.attemptFor(previous.Attempt, &observed, now)
+	if observed.Displaced != "" && attempt.ReleasedAt != nil {
+		observed.Superseded = observed.Displaced
+	}
 
 	found := j.find(&observed, attempt, now)
 	clock := timers{spec: j.spec, attempt: attempt, now: now}

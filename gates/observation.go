@@ -24,6 +24,9 @@ type Observation struct {
 	Unsettled bool
 	// Superseded, unless it is empty, says why the pinned revision can no longer arrive.
 	Superseded string
+	// Displaced is for revisions that have no order. Unless it is empty, it says that the source offers another
+	// than the pinned one, which means Superseded if this attempt has been released to a cluster.
+	Displaced string
 	// Target lists the resources of Revision, for spec.expect.
 	Target []fleet.Resource
 

@@ -19,6 +19,8 @@ import (
 type probe struct {
 	*Reading
 	plan *planOnly
+	// offered is set once the source has had the revision on offer.
+	offered bool
 }
 
 // aim is what a source is rolling out.
@@ -60,6 +62,9 @@ func (p *probe) look(now time.Time) (aim, error) {
 			UpdateRun: attempt.UpdateRun, UpdateRunUID: types.UID(attempt.UpdateRunUID),
 		},
 		awaitingChange: attempt.AwaitingChange, superseded: plan.Superseded, upcoming: plan.Upcoming,
+	}
+	if p.offered = p.offered || plan.Revision != "" && plan.Problem.Reason == ""; p.offered {
+		found.superseded = cmp.Or(found.superseded, plan.Displaced)
 	}
 	// All conditions share one reason and message.
 	switch said := verdict.Status.Conditions[0]; said.Reason {

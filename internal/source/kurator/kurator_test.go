@@ -202,6 +202,25 @@ func TestAPinnedRevisionIsSupersededOnlyOnceSeen(t *testing.T) {
 	}
 }
 
+func TestSupersededDependsOnTheAttemptAlone(t *testing.T) {
+	const pinned = trusting + "\nrevision: " + r1
+	t.Run("an edit that keeps the attempt", func(t *testing.T) {
+		h := newHub(t, pinned, twoClusters(plain)...)
+		h.Expect(h.verdict()).To(HavePrefix("Passed"))
+		h.Expect(h.put(kt.GitRepository(r2, h.now)).verdict()).To(MatchRegexp("^Failed .*Superseded"))
+		h.gate.Generation, h.gate.Spec.Suspend = 2, true
+		h.Expect(h.restart().verdict()).To(MatchRegexp("^Failed .*Superseded"))
+	})
+	t.Run("on offer and never released", func(t *testing.T) {
+		h := newHub(t, pinned, plain, kt.Fleet("a"), kt.AttachedCluster("a"), kt.GitRepository(r1, longAgo))
+		h.verdict()
+		before := h.gate.Status
+		running := h.put(kt.GitRepository(r2, h.now)).verdict()
+		h.gate.Status = before
+		h.Expect(h.restart().verdict()).To(And(Equal(running), HavePrefix("Waiting")))
+	})
+}
+
 func TestHelmRevisionsAreChartVersions(t *testing.T) {
 	for version, release := range map[string]func(string, int, kt.Pass) string{"v2beta1": kt.HelmRelease, "v2": kt.HelmReleaseV2} {
 		t.Run(version, func(t *testing.T) {

@@ -19,9 +19,6 @@ type reader struct {
 	pinned    string
 	expects   bool
 
-	// offered is the Application, and its revision, that this generation of the gate last saw on offer.
-	// Flux revisions have no order, so only having seen one tells that it has been overtaken.
-	offered sighting
 	// precedent holds for the sighting in proved.
 	precedent precedent
 	proved    sighting
@@ -34,13 +31,12 @@ type sighting struct{ uid, revision string }
 func New(gate *v1alpha1.RolloutGate) source.Source {
 	s := &reader{namespace: gate.Namespace, spec: *gate.Spec.Source.Kurator, pinned: gate.Spec.Revision, expects: gate.Spec.Expect != nil}
 	status, attempt := &gate.Status, gate.Status.Attempt
-	if attempt == nil || attempt.ReleasedAt == nil || status.ObservedGeneration != gate.Generation {
+	if attempt == nil || status.ObservedGeneration != gate.Generation {
 		return s
 	}
-	s.offered = sighting{attempt.SourceUID, attempt.Revision}
 	allReady := attempt.HoldingSince != nil && status.Summary != nil && status.Summary.Ready == status.Summary.Total && status.Summary.LeftOut == 0
 	if skipped := gate.Spec.SkipChecks; allReady && !slices.Contains(skipped, v1alpha1.CheckHealthy) {
-		s.proved = s.offered
+		s.proved = sighting{attempt.SourceUID, attempt.Revision}
 		s.precedent = precedent{readyAt: attempt.HoldingSince.UTC(), verified: !slices.Contains(skipped, v1alpha1.CheckVerified)}
 	}
 	return s
@@ -81,8 +77,7 @@ func (s *reader) Plan(r *source.Reader) (plan source.Plan) {
 	plan.Source, plan.SourceUID, plan.Revision = app.source, app.uid, cmp.Or(s.pinned, target.revision)
 
 	b := &builder{namespace: s.namespace, application: s.spec.Name, revision: plan.Revision, target: target.revision, arrived: target.arrived, sites: sites}
-	seen := sighting{app.uid, plan.Revision}
-	if seen == s.proved {
+	if s.proved == (sighting{app.uid, plan.Revision}) {
 		b.precedent = s.precedent
 	}
 	plan.Names, plan.Builder, plan.Credentials = slices.Collect(maps.Keys(sites)), b, credentials(sites)
@@ -94,14 +89,11 @@ func (s *reader) Plan(r *source.Reader) (plan source.Plan) {
 	switch {
 	case app.deleting:
 		problem = fmt.Sprintf("Application %s is being deleted", s.spec.Name)
-	case target.unsettled != "" || r.Spoiled():
+	case target.unsettled != "":
 	case s.pinned == "":
 		problem = cmp.Or(problem, target.stuck)
-	case s.pinned == target.revision:
-		s.offered = seen
-	case s.offered == seen:
-		plan.Superseded = fmt.Sprintf("Application %s has moved on from revision %s to %s; judge that one instead", s.spec.Name, s.pinned, target.revision)
-	default:
+	case s.pinned != target.revision:
+		plan.Displaced = fmt.Sprintf("Application %s has moved on from revision %s to %s; judge that one instead", s.spec.Name, s.pinned, target.revision)
 		problem = cmp.Or(problem, target.stuck, fmt.Sprintf("Flux has revision %s, not %s; wait for it to be fetched, or correct spec.revision if it is older or spelt differently", target.revision, s.pinned))
 	}
 	if problem != "" {
