@@ -68,6 +68,14 @@ type precedent struct {
 	verified bool
 }
 
+// of gives the precedent if it may speak for an apply: one that was not seen, and is not known to be later.
+func (p precedent) of(last apply) precedent {
+	if last.witnessed || last.after.After(p.readyAt) {
+		return precedent{}
+	}
+	return p
+}
+
 // judge says what a Canary proves about a successful apply. Unless it is live, the status may be one poll old.
 //
 // Flagger notices a change only on its next tick, and an earlier release may be promoted, or fail, even after
@@ -93,7 +101,7 @@ func (r *rollout) judge(c canary, last apply, before precedent, live bool, now t
 	if live {
 		lag, unseen = 0, "Flagger is not running"
 	}
-	vouched := !failed && !last.witnessed && c.ended.Before(before.readyAt)
+	vouched := !failed && c.ended.Before(before.readyAt)
 	earlier := !c.ended.After(last.after) && (!vouched || !before.verified)
 	if settled := later(c.ended, last.by).Add(2*r.interval + lag + settleMargin); !vouched && now.Before(settled) {
 		found := waiting("is %s, which may be an earlier release's; waiting to see whether Flagger starts an analysis", c.phase)

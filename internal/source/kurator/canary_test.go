@@ -111,6 +111,25 @@ func TestNewHelmValuesNeedANewAnalysis(t *testing.T) {
 		kt.HelmRelease("a", 2, kt.Pass{Applied: "1.0.0", Generation: 2, At: epoch}),
 	)
 	h.Expect(h.after(time.Hour)).To(MatchRegexp("^Waiting .*started no analysis"))
+	h.Expect(h.restart().verdict()).To(MatchRegexp("^Waiting .*started no analysis"))
+}
+
+func TestAHelmUpgradeThatNobodySawNeedsANewAnalysis(t *testing.T) {
+	for phase, want := range map[string]string{"Succeeded": "started no analysis", "Failed": "failed in an earlier release"} {
+		t.Run(phase, func(t *testing.T) {
+			app := func(phase string) string {
+				return kt.Application(kt.HelmRepo, []string{kt.Helm + ", " + kt.Rollout("web", time.Minute)}, kt.Polled("a", kt.CanaryStatus(phase, longAgo.Add(time.Hour))))
+			}
+			h := newHub(t, "", app("Succeeded"), kt.Fleet("a"), kt.AttachedCluster("a"), kt.HelmChart("shop", "a", "1.0.0", longAgo),
+				kt.HelmRelease("a", 1, kt.Pass{Applied: "1.0.0", At: longAgo}))
+			h.Expect(h.after(time.Minute)).To(HavePrefix("Passed"))
+			h.Expect(h.restart().verdict()).To(HavePrefix("Passed"))
+
+			h.put(app(phase), kt.HelmRelease("a", 2, kt.Pass{Applied: "1.0.0", Generation: 2, At: h.now}))
+			h.Expect(h.restart().verdict()).To(HavePrefix("Waiting"))
+			h.Expect(h.after(time.Hour)).To(MatchRegexp("^Waiting .*" + want))
+		})
+	}
 }
 
 func TestCanariesThatProveLess(t *testing.T) {

@@ -172,7 +172,7 @@ func (b *builder) judgeCanary(plan *rollout, seen canary, applied *delivery, liv
 	}
 	last := applied.last
 	last.after = later(last.after, b.arrived)
-	return plan.judge(seen, last, b.precedent, live, now)
+	return plan.judge(seen, last, b.precedent.of(applied.last), live, now)
 }
 
 // add puts a resource, and what was found of it, into a cluster. The reason is that of a failure.

@@ -31,7 +31,7 @@ type delivery struct {
 	last apply
 }
 
-// apply dates one successful apply. Flux keeps no such time: it stamps Ready anew on each pass.
+// apply dates one successful apply. Flux keeps no such time, and stamps a Kustomization's Ready anew on each pass.
 type apply struct {
 	// content differs between applies that may have changed the workload.
 	content    string
@@ -58,6 +58,11 @@ func newDelivery(head *source.Header, status *fluxStatus) *delivery {
 func (d *delivery) dated(detail string) *delivery {
 	if d.succeeded() {
 		d.last = apply{content: d.applied + " " + detail, generation: d.generation, by: d.readyAt}
+		if !d.repeats {
+			// The chart's arrival is no bound, since new values bring no new chart. If Ready has been
+			// stamped again since the upgrade, this errs towards taking an outcome for an earlier release's.
+			d.last.after = d.readyAt
+		}
 	}
 	return d
 }

@@ -76,7 +76,7 @@ func (b *builder) addLiveWorkloads(c *gates.Cluster, to route, applied *delivery
 	if applied == nil || applied.last.by.IsZero() || !slices.ContainsFunc(*live, func(o health.Object) bool { return ours(o.Manifest) }) {
 		return false, until
 	}
-	vouched := !applied.last.witnessed && b.precedent.verified
+	vouched := b.precedent.of(applied.last).verified
 	if seenBy := applied.last.by.Add(memberLag); !vouched && now.Before(seenBy) {
 		return false, seenBy
 	}
