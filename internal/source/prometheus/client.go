@@ -6,6 +6,7 @@ import (
 	"crypto/tls"
 	"errors"
 	"fmt"
+	"net"
 	"net/http"
 	"time"
 
@@ -35,16 +36,33 @@ type client struct {
 
 func newClient(p Provider) (*client, error) {
 	p.HTTP.FollowRedirects = false
-	httpClient, err := config.NewClientFromConfig(p.HTTP, "rolloutgate", config.WithUserAgent("rolloutgate"))
+	timeout := cmp.Or(p.Timeout, defaultTimeout)
+	httpClient, err := config.NewClientFromConfig(p.HTTP, "rolloutgate", config.WithUserAgent("rolloutgate"), config.WithDialContextFunc(dialer(timeout)))
 	if err != nil {
 		return nil, err
 	}
-	c := &client{name: p.Name, timeout: cmp.Or(p.Timeout, defaultTimeout), closeIdle: httpClient.CloseIdleConnections}
+	c := &client{name: p.Name, timeout: timeout, closeIdle: httpClient.CloseIdleConnections}
 	guardedClient := *httpClient
 	guardedClient.Transport = guarded{httpClient.Transport}
 	raw, err := api.NewClient(api.Config{Address: p.Address, Client: &guardedClient})
 	c.api = promv1.NewAPI(raw)
 	return c, err
+}
+
+// inQuery marks the context of a query.
+type inQuery struct{}
+
+// dialer puts a deadline on each connection that is not a query's. Those fetch OAuth2 tokens, which the
+// library does with no context and under a lock, so one that hung would hold up every query for good.
+func dialer(timeout time.Duration) config.DialContextFunc {
+	return func(ctx context.Context, network, address string) (net.Conn, error) {
+		conn, err := (&net.Dialer{Timeout: timeout}).DialContext(ctx, network, address)
+		if err == nil && ctx.Value(inQuery{}) == nil {
+			// It fails only on a closed connection, which its first use reports.
+			_ = conn.SetDeadline(time.Now().Add(timeout))
+		}
+		return conn, err
+	}
 }
 
 // guarded bounds each reply, since the official client reads all that it is sent.
@@ -63,7 +81,7 @@ func (g guarded) RoundTrip(request *http.Request) (*http.Response, error) {
 // ask sends one query. The answer is fit for a gate's status. The cause behind a problem is not,
 // for it may name addresses, and is meant for the operator's log.
 func (c *client) ask(ctx context.Context, q question) (result answer, cause error) {
-	ctx, cancel := context.WithTimeout(ctx, c.timeout)
+	ctx, cancel := context.WithTimeout(context.WithValue(ctx, inQuery{}, true), c.timeout)
 	defer cancel()
 	options := []promv1.Option{promv1.WithTimeout(c.timeout)}
 	if q.window > 0 && q.window < serverLookback {
@@ -124,7 +142,7 @@ func (c *client) explain(ctx context.Context, err error) string {
 	refused, answered := errors.AsType[*promv1.Error](err)
 	switch {
 	case ctx.Err() != nil || answered && refused.Type == promv1.ErrTimeout:
-		return fmt.Sprintf("did not answer within %s; check it, or make the query cheaper", c.timeout)
+		return c.silent()
 	case !answered:
 		return "is down, or its reply cannot be read" + seeLog
 	case refused.Type == promv1.ErrBadData:
@@ -138,4 +156,8 @@ func (c *client) explain(ctx context.Context, err error) string {
 		return "answered with a redirect, or not as Prometheus does; have the operator check its address"
 	}
 	return "is failing" + seeLog
+}
+
+func (c *client) silent() string {
+	return fmt.Sprintf("did not answer within %s; check it, or make the query cheaper", c.timeout)
 }

@@ -158,9 +158,12 @@ func (f *Feed) poll(ctx context.Context, q question, p *poller) {
 	ticker := time.NewTicker(q.interval)
 	defer ticker.Stop()
 	for logged := ""; ctx.Err() == nil; {
-		sent := f.options.Now()
+		at := f.options.Now().UTC().Format(time.RFC3339Nano)
+		// A query that is queued for an OAuth2 token outlasts its timeout, and gates must not wait with it.
+		overdue := time.AfterFunc(c.timeout+time.Second, func() { f.publish(ctx, q, p, answer{At: at, Problem: "provider " + c.name + " " + c.silent()}) })
 		result, cause := c.ask(ctx, q)
-		result.At = sent.UTC().Format(time.RFC3339Nano)
+		overdue.Stop()
+		result.At = at
 		if f.publish(ctx, q, p, result) && cause != nil && result.Problem != logged {
 			klog.FromContext(ctx).Info("Metric query failed", "provider", q.provider, "query", q.query, "cause", cause.Error())
 		}

@@ -12,6 +12,7 @@ import (
 	"time"
 
 	. "github.com/onsi/gomega"
+	"github.com/prometheus/common/config"
 	"go.uber.org/goleak"
 	"k8s.io/apimachinery/pkg/types"
 
@@ -180,4 +181,28 @@ func TestARecordedReplyGivesTheSameVerdict(t *testing.T) {
 	replay := newFiled(t, once)
 	replay.store.Put(Replies, Replies.Decode(raw))
 	g.Expect(replay.verdict()).To(And(HavePrefix("Failed"), Equal(live.verdict())))
+}
+
+func TestATokenServerThatHangsIsAnOutageThatEnds(t *testing.T) {
+	g := NewWithT(t)
+	var hung atomic.Bool
+	hung.Store(true)
+	tokens := serve(t, func(w http.ResponseWriter, r *http.Request) {
+		if _, _ = io.Copy(io.Discard, r.Body); hung.Load() {
+			select {
+			case <-r.Context().Done():
+			case <-t.Context().Done():
+			}
+			return
+		}
+		w.Header().Set("Content-Type", "application/json")
+		fmt.Fprint(w, `{"access_token": "t", "token_type": "Bearer"}`)
+	})
+	provider := serve(t, func(w http.ResponseWriter, _ *http.Request) { fmt.Fprint(w, vector(series("a", "1"))) })
+	provider.Timeout, provider.HTTP.OAuth2 = time.Second, &config.OAuth2{ClientID: "gate", ClientSecret: "s", TokenURL: tokens.Address}
+	feed, store := startFeed(t, Options{Providers: []Provider{provider}})
+	gate := newGate(t, store, "shop", "web", "query: x, window: 0s, interval: 1s").fedBy(feed)
+	g.Eventually(gate.verdict, patience).Should(MatchRegexp("^Waiting.*did not answer within 1s"))
+	hung.Store(false)
+	g.Eventually(gate.verdict, patience).Should(HavePrefix("Passed"))
 }
