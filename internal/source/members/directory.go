@@ -119,9 +119,13 @@ func (f *Feed) followPlatform(gate *v1alpha1.RolloutGate, changed func()) *named
 		})
 		defer evaluator.Close()
 		for {
-			// A Plan that cannot be trusted changes nothing here. The gate's own Plan is spoiled with it.
-			if observed, _, err := evaluator.Observe(time.Time{}); err == nil && observed.Problem.Reason == "" {
+			if observed, _, err := evaluator.Observe(time.Time{}); err == nil {
 				f.mu.Lock()
+				if observed.Problem.Reason != "" {
+					// A Plan that cannot be trusted changes no credentials. It does end the wait for the first,
+					// or the gate, whose own Plan is spoiled with it, might never get to say why.
+					plans.latest = n.wanted
+				}
 				if ctx.Err() == nil && (!n.planned || !slices.Equal(n.wanted, plans.latest)) {
 					n.want(f, plans.latest, changed)
 					changed()

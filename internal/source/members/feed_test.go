@@ -267,6 +267,19 @@ func TestPlatformNamesTheSecrets(t *testing.T) {
 	r.Eventually(func() int { return r.hub.watching() + r.member.watching() }).Should(BeZero())
 }
 
+func TestMalformedSourceIsNamedThoughItNamesNoSecrets(t *testing.T) {
+	r := newRig(t, "Secret", Options{})
+	r.platform = naming{fakeHub{"a": applied()}}
+	r.putSecret("first", r.member, someToken)
+	item := source.Item{Name: "platform", Object: &view{scope: "platform", cluster: "first"}, Err: errMalformed}
+	r.store.Put(viewKind, item)
+	j := r.need("web", withHub+"members: {resources: ["+web+"]}")
+	r.Eventually(j.verdict).Should(says("SourceUnavailable", "malformed"))
+	item.Err = nil
+	r.store.Put(viewKind, item)
+	r.Eventually(j.verdict).Should(HavePrefix("Passed 7"))
+}
+
 func TestPluginThatHangsOrBabbles(t *testing.T) {
 	for script, want := range map[string]string{
 		// It ends when the test's folder is removed.
