@@ -34,6 +34,9 @@ type hub struct {
 	evaluator *source.Evaluator
 	now, next time.Time
 	objects   map[string]string
+	// recorded gets what a recording would: redacted objects, and only those that change the store.
+	recorded *source.Store
+	replayed *source.Evaluator
 }
 
 func newHub(t *testing.T, spec string, objects ...string) *hub {
@@ -55,13 +58,15 @@ func twoClusters(application string) []string {
 
 // restart forgets all but the gate's status and the hub's present objects.
 func (h *hub) restart() *hub {
-	h.store = source.NewStore()
+	h.store, h.recorded = source.NewStore(), source.NewStore()
+	h.replayed = source.NewEvaluator(h.recorded, platforms.For(h.gate), h.gate, func() {})
 	h.evaluator = source.NewEvaluator(h.store, platforms.For(h.gate), h.gate, func() {})
 	for _, kind := range h.evaluator.Kinds() {
 		h.store.SetState(kind, nil)
+		h.recorded.SetState(kind, nil)
 	}
 	for _, object := range h.objects {
-		h.store.Put(h.decode(object))
+		h.put(object)
 	}
 	return h
 }
@@ -104,7 +109,10 @@ func (h *hub) put(objects ...string) *hub {
 	for _, object := range objects {
 		kind, item := h.decode(object)
 		h.objects[kind.Kind+item.Name] = object
-		h.store.Put(kind, item)
+		if h.store.Put(kind, item) {
+			// decode has shown that the redacted object decodes to this item.
+			h.recorded.Put(kind, item)
+		}
 	}
 	return h
 }
@@ -113,6 +121,7 @@ func (h *hub) remove(object string) *hub {
 	kind, item := h.decode(object)
 	delete(h.objects, kind.Kind+item.Name)
 	h.store.Delete(kind, item.Name)
+	h.recorded.Delete(kind, item.Name)
 	return h
 }
 
@@ -120,6 +129,7 @@ func (h *hub) remove(object string) *hub {
 func (h *hub) verdict() string {
 	verdict, err := h.evaluator.Evaluate(&h.gate.Status, h.now)
 	h.Expect(err).NotTo(HaveOccurred())
+	h.Expect(h.replayed.Evaluate(&h.gate.Status, h.now)).To(Equal(verdict), "a replay must agree")
 	status := verdict.Status
 	h.gate.Status, h.next = status, verdict.Next
 	return fmt.Sprintf("%s %s %s: %s", status.Phase, status.Revision, status.Conditions[0].Reason, status.Conditions[0].Message)
