@@ -191,6 +191,11 @@ func (a *assessment) tooManyUnready() Problem {
 		inScope = func(e *entry) bool { return s.groupOf(e.observed) == g }
 	case a.totals.all.unready == a.totals.all.total:
 		counts, headline = &a.totals.all, "no cluster is ready, and at least one must be"
+	case a.totals.released == 0:
+		// Only a gate that skips reachable gets here. No clock has started, so no soak could.
+		e := a.first(func(e *entry) bool { return e.passes(a.rules) })
+		return Problem{v1alpha1.ReasonClustersNotReady, fmt.Sprintf(
+			"the revision is not known to be released to any cluster: %s is %s; restore it", e.view.Name, e.view.Phase)}
 	default:
 		return Problem{}
 	}

@@ -117,8 +117,15 @@ func (a *assessment) listClusters() []v1alpha1.ClusterStatus {
 		return nil
 	}
 	clusters := make([]v1alpha1.ClusterStatus, 0, min(len(a.listed), maxListedClusters))
+	seen := make(map[string]bool, maxListedClusters)
 	for e := range a.inOrder() {
-		if clusters = append(clusters, a.clusterStatus(e)); len(clusters) == maxListedClusters {
+		status := a.clusterStatus(e)
+		// Cleaning can make two names one, and the API server refuses a list that has a key twice.
+		if seen[status.Name] {
+			continue
+		}
+		seen[status.Name] = true
+		if clusters = append(clusters, status); len(clusters) == maxListedClusters {
 			break
 		}
 	}
