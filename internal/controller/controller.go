@@ -107,7 +107,7 @@ func (r *reconciler) track(request reconcile.Request, cached *v1alpha1.RolloutGa
 	}
 	r.mu.Unlock()
 
-	t.learn(cached)
+	t.learnCached(cached)
 	if t.evaluator == nil {
 		t.evaluator = source.NewEvaluator(r.Store, r.SourceFor(t.gate), t.gate, t.wake)
 		for _, feed := range r.Feeds {

@@ -63,10 +63,12 @@ func (r *reconciler) afterRefusal(ctx context.Context, t *tracked, cause error) 
 	if err := r.uncached.Get(ctx, client.ObjectKeyFromObject(t.gate), fresh); err != nil {
 		return client.IgnoreNotFound(err)
 	}
-	if fresh.ResourceVersion == t.gate.ResourceVersion {
+	progressed := newer(fresh.ResourceVersion, t.gate.ResourceVersion)
+	t.learn(fresh)
+	if !progressed {
+		// The next try may well meet the same conflict, so it must back off.
 		return fmt.Errorf("writing status: %w", cause)
 	}
-	t.learn(fresh)
 	t.wake()
 	return nil
 }

@@ -18,6 +18,8 @@ type tracked struct {
 
 	// gate is the newest version known, from the cache or from a write. It is shared: do not modify it.
 	gate *v1alpha1.RolloutGate
+	// cachedVersion is the resource version that the cache last gave.
+	cachedVersion string
 	// evaluator is compiled for gate's generation, or nil.
 	evaluator *source.Evaluator
 	// unwritten is the attempt as last computed, if that has not been stored. Without it a failed
@@ -29,13 +31,26 @@ type tracked struct {
 	reported  *gateMetrics
 }
 
-// learn takes in a version of the gate, unless it is older than the one that is known.
+// learnCached takes in the cache's version of the gate, unless the cache has yet to catch up with a write.
+// A cache that goes backwards is not behind: etcd has been restored, and what was known is void.
+func (t *tracked) learnCached(gate *v1alpha1.RolloutGate) {
+	wentBack := t.cachedVersion != "" && newer(t.cachedVersion, gate.ResourceVersion)
+	t.cachedVersion = gate.ResourceVersion
+	if t.gate == nil || wentBack || newer(gate.ResourceVersion, t.gate.ResourceVersion) {
+		t.learn(gate)
+	}
+}
+
+// newer compares resource versions. Where they have no order, any other is newer.
+func newer(version, than string) bool {
+	order, err := resourceversion.CompareResourceVersion(version, than)
+	return order > 0 || err != nil && version != than
+}
+
+// learn replaces the known version of the gate.
 func (t *tracked) learn(gate *v1alpha1.RolloutGate) {
 	if known := t.gate; known != nil {
 		sameObject := known.UID == gate.UID
-		if order, err := resourceversion.CompareResourceVersion(gate.ResourceVersion, known.ResourceVersion); sameObject && err == nil && order <= 0 {
-			return
-		}
 		if !sameObject || known.Generation != gate.Generation {
 			t.dropEvaluator()
 		}
