@@ -17,8 +17,8 @@ type builder struct {
 	scope, revision  string
 	heartbeatTimeout time.Duration
 	rolling          bool
-	// run names the judged run if it is for this index, and overrides are that run's.
-	run       string
+	// runRemedy is set if the judged run is for this index, and overrides are that run's.
+	runRemedy string
 	overrides map[string]string
 }
 
@@ -48,7 +48,7 @@ func (b *builder) Build(r *source.Reader, name string, now time.Time) (c *gates.
 	if bound.applied {
 		c.Revision = bound.index
 	}
-	addWorks(c, bound, source.Find[*work](r, workKind, key))
+	b.addWorks(c, bound, source.Find[*work](r, workKind, key))
 
 	if bound.unavailable != "" {
 		c.Notes.Unhealthy = cmp.Or(c.Notes.Unhealthy, bound.unavailable+" is not available")
@@ -72,8 +72,8 @@ func (b *builder) whyPending(bound *binding) string {
 	switch {
 	case bound.heldBack:
 		remedy = "the rolling update holds it back until other clusters are available"
-	case b.run != "":
-		remedy = "wait for update run " + b.run + " to reach it, or approve its stage"
+	case b.runRemedy != "":
+		remedy = b.runRemedy
 	case b.rolling:
 		remedy = "wait for the rolling update to reach it"
 	}
@@ -84,22 +84,22 @@ func (b *builder) whyPending(bound *binding) string {
 		return fmt.Sprintf("it is bound to index %s, not %s; %s", bound.index, b.revision, remedy)
 	case !bound.started:
 		return "its latest change of index, overrides or policy has not been released; " + remedy
-	case b.run != "" && b.overrides[bound.cluster] != bound.overrides:
+	case b.runRemedy != "" && b.overrides[bound.cluster] != bound.overrides:
 		return "it has other overrides than the run lists; " + remedy
 	}
 	return ""
 }
 
 // addWorks adds the binding's resources, and whatever their back-reported status shows.
-func addWorks(c *gates.Cluster, bound *binding, works []*work) {
+func (b *builder) addWorks(c *gates.Cluster, bound *binding, works []*work) {
 	for _, w := range works {
 		if w.binding != bound.name {
 			continue
 		}
-		if c.Resources == nil {
-			c.Resources = slices.Clip(w.resources)
+		if resources := b.resourcesOf(w, bound); c.Resources == nil {
+			c.Resources = slices.Clip(resources)
 		} else {
-			c.Resources = append(c.Resources, w.resources...)
+			c.Resources = append(c.Resources, resources...)
 		}
 		if w.index != bound.index {
 			// Bindings and Works arrive on separate watches. Until they agree, checks would
@@ -110,4 +110,22 @@ func addWorks(c *gates.Cluster, bound *binding, works []*work) {
 		c.Failures = append(c.Failures, w.failures...)
 		c.Notes.Unhealthy = cmp.Or(c.Notes.Unhealthy, w.unready)
 	}
+}
+
+// resourcesOf keeps another index's success or failure from being read as the judged one's.
+// KubeFleet moves a binding before its Works, so a fix starts out beside the status of what it replaces.
+func (b *builder) resourcesOf(w *work, bound *binding) []fleet.Resource {
+	if w.index == b.revision {
+		return w.resources
+	}
+	resources := slices.Clone(w.resources)
+	for i := range resources {
+		if resources[i].Health != fleet.HealthUnknown {
+			resources[i].Health = fleet.HealthProgressing
+		}
+		if w.index != bound.index {
+			resources[i].Status = nil
+		}
+	}
+	return resources
 }

@@ -85,7 +85,7 @@ func (s *placementSource) Plan(r *source.Reader) source.Plan {
 
 	b := &builder{kinds: s.kinds, scope: s.scope, revision: p.Revision, rolling: !subject.external, heartbeatTimeout: s.spec.HeartbeatTimeout.Or(0)}
 	if judged != nil && judged.index == p.Revision {
-		b.run, b.overrides = judged.name, judged.overrides
+		b.runRemedy, b.overrides = judged.remedy(), judged.overrides
 	}
 	p.Builder = b
 	return p.Plan

@@ -102,6 +102,19 @@ func (r *run) stage(name string) (stage, bool) {
 	return stage{}, false
 }
 
+// remedy says what would release the run's index to a cluster that lacks it.
+func (r *run) remedy() string {
+	switch {
+	case r.finished:
+		return "update run " + r.name + " has ended; start another"
+	case r.stopped:
+		return "update run " + r.name + " is stopped; start another, or resume it unless it was rolled back"
+	case !r.started:
+		return "set the state of update run " + r.name + " to Run"
+	}
+	return "wait for update run " + r.name + " to reach it, or approve its stage"
+}
+
 // newestFirst orders runs by creation time, then by name.
 func newestFirst(a, b *run) int {
 	return cmp.Or(b.created.Compare(a.created), cmp.Compare(b.name, a.name))
