@@ -71,6 +71,12 @@ func (b *binding) Key() source.Key { return source.Key{Scope: b.scope, Slot: b.c
 // SameOutline implements source.Outlined: a plan reads only the cluster and the index.
 func (b *binding) SameOutline(other source.Object) bool { return b.index == other.(*binding).index }
 
+// describedBy says whether a Work's status is about the binding's current index and overrides.
+// KubeFleet renews the binding's Applied condition only after it has rewritten the Works.
+func (b *binding) describedBy(w *work) bool {
+	return w.index == b.index && b.appliedGeneration == b.generation
+}
+
 func (w *bindingWire) Trim() source.Object {
 	meta := &w.Metadata
 	if w.Spec.State == "Unscheduled" || meta.Deleting() {

@@ -105,6 +105,8 @@ func (b *builder) addWorks(c *gates.Cluster, bound *binding, works []*work) {
 			// Bindings and Works arrive on separate watches. Until they agree, checks would
 			// read one index's resources as the other's.
 			c.Revision = ""
+		}
+		if !bound.describedBy(w) {
 			continue
 		}
 		c.Failures = append(c.Failures, w.failures...)
@@ -112,10 +114,11 @@ func (b *builder) addWorks(c *gates.Cluster, bound *binding, works []*work) {
 	}
 }
 
-// resourcesOf keeps another index's success or failure from being read as the judged one's.
+// resourcesOf keeps another change's success or failure from being read as the judged one's.
 // KubeFleet moves a binding before its Works, so a fix starts out beside the status of what it replaces.
 func (b *builder) resourcesOf(w *work, bound *binding) []fleet.Resource {
-	if w.index == b.revision {
+	current := bound.describedBy(w)
+	if current && w.index == b.revision {
 		return w.resources
 	}
 	resources := slices.Clone(w.resources)
@@ -123,7 +126,7 @@ func (b *builder) resourcesOf(w *work, bound *binding) []fleet.Resource {
 		if resources[i].Health != fleet.HealthUnknown {
 			resources[i].Health = fleet.HealthProgressing
 		}
-		if w.index != bound.index {
+		if !current {
 			resources[i].Status = nil
 		}
 	}

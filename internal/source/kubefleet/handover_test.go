@@ -6,9 +6,10 @@ import (
 	. "github.com/onsi/gomega"
 )
 
+const stuck = `observedGeneration: 3, replicas: 1, conditions: [{type: Progressing, status: "False", reason: ProgressDeadlineExceeded}]`
+
 // KubeFleet moves a binding first, and only then rewrites its Works.
 func TestAFixIsNotFailedByTheWorkThatItReplaces(t *testing.T) {
-	const stuck = `observedGeneration: 3, replicas: 1, conditions: [{type: Progressing, status: "False", reason: ProgressDeadlineExceeded}]`
 	for name, rule := range map[string]string{
 		"per cluster": "cluster.resources.exists(r, r.health == 'Failed')",
 		"status":      "cluster.resources.exists(r, has(r.status.conditions))",
@@ -41,4 +42,16 @@ func TestNobodyIsToldToWaitForARunThatWillNotCome(t *testing.T) {
 			h.Expect(h.put(tc.run).verdict()).To(And(HavePrefix("Waiting 2"), ContainSubstring(tc.remedy)))
 		})
 	}
+}
+
+// A fix by override keeps the index, so only the binding's generation shows that its Works are the old ones.
+func TestAnOverrideIsNotFailedByTheWorkThatItReplaces(t *testing.T) {
+	h := newHub(t, `{failureGrace: 0s, failWhen: [{name: broken, expression: "cluster.resources.exists(r, r.health == 'Failed')"}]}`,
+		settled("External", 1)...)
+	h.put(run(1, begun, ""), work("a", 1, stuck))
+	h.Expect(h.verdict()).To(HavePrefix("Failed 1 ClusterFailed"))
+
+	released := edited(binding("a", 1, leftOver), `RolloutStarted, status: "True", observedGeneration: 2`, `RolloutStarted, status: "True", observedGeneration: 3`)
+	h.put(released, edited(run(2, begun, ""), `Used: "2"`, `Used: "1"`))
+	h.Expect(h.verdict()).To(HavePrefix("Waiting 1 ClustersNotReady: 1 of 2 clusters not ready: a is Applying"))
 }
