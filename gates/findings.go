@@ -160,7 +160,7 @@ func (a *assessment) tooFewClusters() Problem {
 	case a.totals.all.total == 0 && a.totals.leftOut > 0:
 		message = "every selected cluster is optional and unreachable; at least one must come back"
 	case a.totals.all.total == 0 && len(a.entries) > 0:
-		message = fmt.Sprintf("clusters.selector matches none of the source's %s; check their labels", count(len(a.entries), "cluster"))
+		message = fmt.Sprintf("clusters.selector matches none of the source's %s; check their labels", countClusters(len(a.entries)))
 	case a.totals.all.total == 0:
 		message = "the source has no clusters; check its placement policy"
 	case counts != nil:
@@ -174,7 +174,7 @@ func (a *assessment) tooFewClusters() Problem {
 }
 
 func tooFew(total int, where string, minCount int) string {
-	return fmt.Sprintf("only %s%s selected; add clusters, or lower clusters.minCount from %d", count(total, "cluster"), where, minCount)
+	return fmt.Sprintf("only %s%s selected; add clusters, or lower clusters.minCount from %d", countClusters(total), where, minCount)
 }
 
 func (a *assessment) tooManyUnready() Problem {
@@ -184,7 +184,7 @@ func (a *assessment) tooManyUnready() Problem {
 	inScope := func(*entry) bool { return true }
 	switch {
 	case counts != nil:
-		headline = fmt.Sprintf("%d of %s%s not ready", counts.unready, count(counts.total, "cluster"), s.where(g))
+		headline = fmt.Sprintf("%d of %s%s not ready", counts.unready, countClusters(counts.total), s.where(g))
 		if allowed := s.tolerates(counts.total); allowed > 0 {
 			headline += fmt.Sprintf(" (%d allowed)", allowed)
 		}
@@ -215,7 +215,7 @@ func (a *assessment) tooManyFailures() string {
 		return ""
 	}
 	failing := a.firstFew(counts.failing, func(e *entry) bool { return len(e.view.Failures) > 0 && s.groupOf(e.observed) == g })
-	return fmt.Sprintf("%d of %s%s failed: %s", counts.failing, count(counts.total, "cluster"), s.where(g), a.describeAll(failing, counts.failing))
+	return fmt.Sprintf("%d of %s%s failed: %s", counts.failing, countClusters(counts.total), s.where(g), a.describeAll(failing, counts.failing))
 }
 
 func isNoFailures(t *test) bool {

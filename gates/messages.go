@@ -158,11 +158,11 @@ func listNames(names []string, total int) string {
 	return strings.Join(names, ", ")
 }
 
-func count(n int, noun string) string {
+func countClusters(n int) string {
 	if n == 1 {
-		return "1 " + noun
+		return "1 cluster"
 	}
-	return fmt.Sprintf("%d %ss", n, noun)
+	return fmt.Sprintf("%d clusters", n)
 }
 
 func instant(t time.Time) string { return t.Format(time.RFC3339) }

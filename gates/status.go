@@ -34,7 +34,7 @@ func (j *Judge) decide(f *findings, clock *timers) decision {
 		return decision{v1alpha1.PhaseWaiting, f.blocker.Reason, f.blocker.Message}
 	}
 
-	state := fmt.Sprintf("revision %s is ready on %d of %s", a.Revision, f.summary.Ready, count(int(f.summary.Total), "cluster"))
+	state := fmt.Sprintf("revision %s is ready on %d of %s", a.Revision, f.summary.Ready, countClusters(int(f.summary.Total)))
 	if !clock.soaked() {
 		end := a.HoldingSince.Add(j.spec.Soak.Or(0)).UTC()
 		return decision{v1alpha1.PhaseSoaking, v1alpha1.ReasonSoaking, state + "; the soak ends at " + instant(end)}

@@ -1,6 +1,6 @@
 package v1alpha1
 
-// AnnotationClusterName, on a kubeconfig Secret or a ClusterProfile, names the cluster that it gives access to.
+// AnnotationClusterName names the cluster that a kubeconfig Secret or a ClusterProfile gives access to.
 const AnnotationClusterName = "rolloutgate.dev/cluster-name"
 
 // Members says how to reach the member clusters, and what to read in them.

@@ -111,7 +111,7 @@ func (s *storeSink) Broken(err error) {
 		s.store.SetState(s.kind, source.ErrNotSynced)
 	}
 	var lasting bool
-	if s.outage.cause, lasting = s.explain(err); lasting || s.outage.declared {
+	if lasting, s.outage.cause = s.explain(err); lasting || s.outage.declared {
 		s.declare()
 	}
 }
@@ -122,16 +122,16 @@ func (s *storeSink) declare() {
 }
 
 // explain words an error for a gate's status, and says whether it will outlast a retry.
-func (s *storeSink) explain(err error) (cause error, lasting bool) {
+func (s *storeSink) explain(err error) (lasting bool, cause error) {
 	// An API server that is starting up refuses requests, and hides kinds, for a moment.
 	// So these two count as lasting only for a stream that has never worked.
 	if _, notServed := errors.AsType[*NotServedError](err); notServed {
-		return fmt.Errorf("%w; install its CRD, or correct the source", err), !s.worked
+		return !s.worked, fmt.Errorf("%w; install its CRD, or correct the source", err)
 	}
 	if apierrors.IsForbidden(err) {
-		return fmt.Errorf("%s cannot be read: %w; grant list and watch on it", s.kind, err), !s.worked
+		return !s.worked, fmt.Errorf("%s cannot be read: %w; grant list and watch on it", s.kind, err)
 	}
-	return fmt.Errorf("the watch on %s is broken, so what is known of it is stale: %s; check the API server", s.kind, Brief(err)), false
+	return false, fmt.Errorf("the watch on %s is broken, so what is known of it is stale: %s; check the API server", s.kind, Brief(err))
 }
 
 // Brief gives an error's text without the request's URL and ports, which differ from one try to the next.
