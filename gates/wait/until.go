@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"strconv"
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -62,8 +63,8 @@ type waiter struct {
 	target Target
 
 	verdict Verdict
-	// judged is set once the gate has judged the target.
-	judged bool
+	// judged is set once the gate has judged the target, and released once that has reached a cluster.
+	judged, released bool
 	// worked is set once any watch has read the gate, and reading once the latest has.
 	worked, reading bool
 }
@@ -92,7 +93,7 @@ func (w *waiter) follow(ctx context.Context) error {
 				return nil
 			}
 			if gate, ok := event.Object.(*v1alpha1.RolloutGate); ok && gate.Name == w.key.Name {
-				w.judged = w.judged || Read(gate, w.target).Reason != ReasonNotJudged
+				w.remember(gate)
 			}
 		}
 	}
@@ -107,12 +108,30 @@ func (w *waiter) read(ctx context.Context) error {
 	}
 	w.worked, w.reading = true, true
 	w.verdict = Read(gate, w.target)
-	if w.verdict.Reason != ReasonNotJudged {
-		w.judged = true
-	} else if w.judged && movedOn(gate, w.target) {
+	w.remember(gate)
+	if w.verdict.Reason == ReasonNotJudged && w.judged && movedOn(gate, w.target) && (w.released || !withOlderRun(gate, w.target)) {
 		w.verdict.Outcome, w.verdict.Reason = Failed, v1alpha1.ReasonSuperseded
 	}
 	return nil
+}
+
+// remember notes a status that is about the target. An invalid gate's is about no release.
+func (w *waiter) remember(gate *v1alpha1.RolloutGate) {
+	if verdict := Read(gate, w.target); verdict.Reason != ReasonNotJudged && verdict.Outcome != Invalid {
+		w.judged, w.released = true, w.released || gate.Status.Attempt.ReleasedAt != nil
+	}
+}
+
+// withOlderRun says whether a gate on a KubeFleet stage judges a lower index of the target's placement.
+// An older run that gets to the stage first has the gate only until it is done there.
+func withOlderRun(gate *v1alpha1.RolloutGate, target Target) bool {
+	s, a := gate.Spec.Source, gate.Status.Attempt
+	if s == nil || s.KubeFleet == nil || s.KubeFleet.Stage == "" || target.SourceUID != "" && a.SourceUID != string(target.SourceUID) {
+		return false
+	}
+	judged, errJudged := strconv.Atoi(a.Revision)
+	wanted, errWanted := strconv.Atoi(target.Revision)
+	return errJudged == nil && errWanted == nil && judged < wanted
 }
 
 // movedOn says whether the gate judges another release. One that cannot see its source judges none.

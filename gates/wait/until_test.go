@@ -9,6 +9,7 @@ import (
 	. "github.com/onsi/gomega"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/watch"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/rolloutgate/rolloutgate/api/v1alpha1"
@@ -126,6 +127,65 @@ func TestUntilEndsAtOnce(t *testing.T) {
 			s.Expect(end.verdict).To(And(HaveField("Outcome", c.outcome), HaveField("Reason", c.reason)))
 		})
 	}
+}
+
+func TestUntilOnAStageThatAnOlderRunGetsToFirst(t *testing.T) {
+	for name, c := range map[string]struct {
+		releasedAt *metav1.MicroTime
+		want       wait.Outcome
+	}{
+		"the target has yet to get there": {nil, wait.Passed},
+		"the target had got there":        {new(metav1.NowMicro()), wait.Failed},
+	} {
+		t.Run(name, func(t *testing.T) {
+			s := begin(t)
+			gate := s.create()
+			gate.Spec.Source.KubeFleet.Stage = "prod"
+			s.Expect(env.Client.Update(t.Context(), gate)).To(Succeed())
+			waiting := status(2, v1alpha1.PhaseWaiting, "7")
+			waiting.Attempt.ReleasedAt = c.releasedAt
+			s.publish(gate, waiting)
+			s.publish(gate, status(2, v1alpha1.PhaseSoaking, "6"))
+			gate.Status = status(2, v1alpha1.PhasePassed, "7")
+			if c.want == wait.Passed {
+				s.Expect(env.Client.Status().Update(t.Context(), gate)).To(Succeed())
+			}
+			s.Expect(s.end().verdict.Outcome).To(Equal(c.want))
+		})
+	}
+}
+
+// replay is a client whose gate has gone through all its states but the last before it is first read.
+type replay struct {
+	client.WithWatch
+	states []v1alpha1.RolloutGateStatus
+	reads  int
+	cancel context.CancelFunc
+}
+
+func (r *replay) Watch(context.Context, client.ObjectList, ...client.ListOption) (watch.Interface, error) {
+	events := watch.NewRaceFreeFake()
+	for _, state := range r.states {
+		events.Modify(&v1alpha1.RolloutGate{ObjectMeta: metav1.ObjectMeta{Name: "web", Generation: state.ObservedGeneration}, Status: state})
+	}
+	return events, nil
+}
+
+func (r *replay) Get(_ context.Context, _ client.ObjectKey, object client.Object, _ ...client.GetOption) error {
+	gate, last := object.(*v1alpha1.RolloutGate), r.states[len(r.states)-1]
+	gate.Generation, gate.Status = last.ObservedGeneration, last
+	if r.reads++; r.reads > len(r.states) {
+		r.cancel()
+	}
+	return nil
+}
+
+func TestUntilDoesNotTakeAnInvalidGateToHaveJudgedTheTarget(t *testing.T) {
+	ctx, cancel := context.WithCancel(t.Context())
+	defer cancel()
+	c := &replay{cancel: cancel, states: []v1alpha1.RolloutGateStatus{status(1, v1alpha1.PhaseInvalid, ""), status(2, v1alpha1.PhasePassed, "6")}}
+	verdict, _ := wait.Until(ctx, c, client.ObjectKey{Namespace: "shop", Name: "web"}, wait.Target{Revision: "7"})
+	NewWithT(t).Expect(verdict.Outcome).To(Equal(wait.Undecided))
 }
 
 func TestUntilSaysWhatItWasWaitingFor(t *testing.T) {
