@@ -50,14 +50,12 @@ func (r *Release) Verdict(gate *v1alpha1.RolloutGate, now time.Time) (wait.Verdi
 	}
 	r.prepare(gate)
 	present, err := r.subject.look(now)
-	found, newest := present, present
+	newest, newestErr := r.newest.look(now)
+	found, finderErr := present, error(nil)
 	if !r.arrived {
-		var finderErr, newestErr error
 		found, finderErr = r.finder.look(now)
-		newest, newestErr = r.newest.look(now)
-		err = cmp.Or(err, finderErr, newestErr)
 	}
-	if err != nil {
+	if err := cmp.Or(err, finderErr, newestErr); err != nil {
 		return wait.Verdict{}, err
 	}
 	for _, a := range []aim{present, found} {
@@ -67,6 +65,10 @@ func (r *Release) Verdict(gate *v1alpha1.RolloutGate, now time.Time) (wait.Verdi
 		case v1alpha1.ReasonSourceUnavailable:
 			return pending(a.problem.Message), nil
 		}
+	}
+	if r.arrived && present.Revision != r.held.Revision && newest.Revision == r.held.Revision && newest.UpdateRun != present.UpdateRun {
+		// An older run has got to the stage first, and has the gate only until it is done there.
+		return pending(r.absence(gate, present, newest)), nil
 	}
 	if why := r.overtaken(found); why != "" {
 		return wait.Verdict{Outcome: wait.Failed, Reason: v1alpha1.ReasonSuperseded, Message: why}, nil

@@ -113,6 +113,31 @@ func TestWaitOnAStageSkipsTheRunThatStillHasIt(t *testing.T) {
 	f.Expect(newest.Exited()).To(BeFalse())
 }
 
+func TestWaitIsNotSupersededByAnOlderRunThatGetsToTheStageFirst(t *testing.T) {
+	f := newFleet(t)
+	f.runController(manager.Options{})
+	f.putGate("web", "source: {kubefleet: {kind: ResourcePlacement, name: web, heartbeatTimeout: 1h, stage: prod}}")
+	f.SetHealth("app:v1", fleetsim.Crashing)
+	f.push("app:v1")
+	f.settle()
+	f.Define("held", fleetsim.Stage{Name: "canary", Env: "canary", ApproveBefore: true}, fleetsim.Stage{Name: "prod", Env: "prod"})
+	_, err := f.Release(t.Context(), "app:v2", "held")
+	f.Expect(err).NotTo(HaveOccurred())
+	f.settle()
+	f.reaches("Waiting 2")
+	newest := f.start("wait web --image app:v2")
+	f.says(newest, "revision 2: Waiting")
+
+	f.SetHealth("app:v1", fleetsim.Healthy, "eu-1")
+	f.settle()
+	f.Eventually(newest.Stdout).Should(Or(ContainSubstring("which is still with web-r00002"), ContainSubstring("Failed")))
+	f.SetHealth("app:v1", fleetsim.Healthy)
+	f.settle()
+	f.push("app:v2")
+	f.settle()
+	f.Expect(f.ends(newest, 0)).To(ContainSubstring("revision 2: Passed"))
+}
+
 func TestWaitOutlastsTheGateAndTheAPIServer(t *testing.T) {
 	f := newFleet(t)
 	f.Expect(f.exits(2, "wait web")).To(ContainSubstring("there is no gate web in namespace"))
