@@ -47,16 +47,15 @@ func (w *world) decideOnRequests(judged *run) decision {
 	slots := w.self.slots(judged)
 	var approved []string
 	for _, s := range slots {
-		i := slices.IndexFunc(w.requests, func(r *request) bool { return r.name == s.request && r.stage == s.stage })
-		switch {
-		case i < 0:
-		case w.requests[i].answer() == metav1.ConditionTrue:
+		switch waiting := w.requestIn(s); {
+		case waiting == nil:
+		case waiting.answer() == metav1.ConditionTrue:
 			approved = append(approved, s.request)
 		default:
-			if why := w.whyWithhold(judged, s, w.requests[i]); why != "" {
+			if why := w.whyWithhold(judged, s, waiting); why != "" {
 				return say(v1alpha1.ReasonApprovalWithheld, "%s is not approved: %s", s.request, why)
 			}
-			return decision{step: &approval{w.requests[i]}}
+			return decision{step: &approval{waiting}}
 		}
 	}
 	switch {

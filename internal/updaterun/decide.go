@@ -13,7 +13,7 @@ type world struct {
 	// gates are those on the same placement, in the namespaces that may act. Self is among them.
 	gates []*gate
 	runs  runs
-	// requests are those of the judged run.
+	// requests are those of the judged run, and of the runs that the gate has left behind.
 	requests       []*request
 	strategyExists bool
 
@@ -36,6 +36,9 @@ func readWorld(r *source.Reader, self *gate, mayAct func(*gate) bool) *world {
 	w := &world{self: self, gates: []*gate{self}, runs: source.List[*run](r, p.kinds().run, p.scope())}
 	if len(actions.Approve) > 0 {
 		w.requests = source.List[*request](r, p.kinds().request, scopeOf(p.namespace, self.run))
+		for _, older := range w.leftBehind() {
+			w.requests = append(w.requests, source.List[*request](r, p.kinds().request, scopeOf(p.namespace, older.name))...)
+		}
 	}
 	if actions.OnFailure == v1alpha1.FailureRollBack {
 		_, w.strategyExists = source.Get[presence](r, p.kinds().strategy, source.Key{Scope: scopeOf(p.namespace, actions.RollbackStrategy)})

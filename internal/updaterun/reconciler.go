@@ -149,10 +149,13 @@ func (r *reconciler) act(ctx context.Context, object *v1alpha1.RolloutGate, self
 	if watchErr != nil {
 		result.decision = trouble(watchErr)
 	} else {
+		// A fresh read brings only the judged run's requests.
+		stranded := w.stranded()
 		if result.decision = w.decide(); result.step != nil {
 			w, result.decision, stepErr = r.takeSteps(ctx, object, w)
 			result.retry = result.reason == v1alpha1.ReasonApprovalWithheld
 		}
+		result.message += stranded
 		result.rollback = w.rollbackStatus(result.rollback)
 	}
 	switch undo := result.rollback; {

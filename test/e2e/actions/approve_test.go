@@ -128,6 +128,24 @@ func TestNoApprovalOnAnotherReleasesEvidence(t *testing.T) {
 	s.Expect(s.History()).NotTo(ContainElement(And(HaveField("Image", "v2"), HaveField("Cluster", HavePrefix("prod")))))
 }
 
+func TestARequestThatTheGateHasLeftBehindIsNamed(t *testing.T) {
+	s := newScene(t)
+	s.add("canary", "canary", approving)
+	first := s.start("v2", "staged")
+	s.settle()
+	s.approveByHand(first + "-after-canary")
+	s.settle()
+	second := s.start("v3", "staged")
+	s.settle()
+	s.run()
+	s.becomes("canary", "^Soaking 2")
+	s.says("canary", "^ApprovalWithheld: "+second+"-after-canary .*; "+first+"-before-prod will not be approved.*stop or delete update run "+first)
+	s.Expect(s.answers(first + "-before-prod")).To(BeEmpty())
+
+	s.patch(s.object("StagedUpdateRun", first), "spec: {state: Stop}")
+	s.says("canary", "^ApprovalWithheld: [^;]*$")
+}
+
 func TestAPassIsCheckedAgainBeforeAnApproval(t *testing.T) {
 	s := newScene(t)
 	s.add("canary", "canary", "soak: 2m, actions: {approve: [BeforeNextStage]}")
