@@ -50,7 +50,7 @@ const (
 type assessment struct {
 	rules *rules
 	input cel.Input
-	// since is the start of the attempt.
+	// since is the time from which samples count.
 	since time.Time
 	run   *cel.Run
 
@@ -183,7 +183,7 @@ func (a *assessment) sampleProblem(s Sample) string {
 		// NaN compares false both ways, which would silence a failWhen rule.
 		return "its value is NaN"
 	case s.At.Before(a.since):
-		return "no sample has been taken since the attempt began; one counts once the metric's window has passed"
+		return "no sample has been taken since the revision was released; one counts once the metric's window has passed"
 	}
 	return ""
 }

@@ -12,7 +12,7 @@ import (
 
 // witnessed says whether the cluster's state is fresh evidence about the judged revision.
 func (e *entry) witnessed() bool {
-	return e.view.Reachable && !e.observed.Pending
+	return e.view.Reachable && !e.observed.Pending && !e.observed.Blameless
 }
 
 func (a *assessment) failuresBlameWorkload() bool {

@@ -86,20 +86,33 @@ func (j *Judge) find(observed *Observation, attempt *v1alpha1.Attempt, now time.
 		j.last = nil
 		return &findings{blind: true, blocker: observed.Problem}
 	}
-	if a := j.last; a != nil && a.update(observed, attempt.StartedAt.Time, now) {
+	if a := j.last; a != nil && a.update(observed, j.samplesSince(attempt, now), now) {
 		// The run was charged for all work since the last whole assessment, which is at least what a
 		// whole one would cost now. If that ran out, only a whole one can tell whether it fits.
 		if found := a.conclude(observed); a.withinBudget() {
 			return found
 		}
 	}
-	a := assess(j.rules, observed, attempt.StartedAt.Time, now)
+	a := assess(j.rules, observed, j.samplesSince(attempt, now), now)
 	found := a.conclude(observed)
 	j.last = nil
 	if a.withinBudget() && !j.rules.volatile {
 		j.last = a
 	}
 	return found
+}
+
+// samplesSince gives the time from which samples count. Until the revision is released they describe the old
+// one, whose errors must not fail the release that is meant to end them.
+func (j *Judge) samplesSince(attempt *v1alpha1.Attempt, now time.Time) time.Time {
+	switch {
+	case attempt.ReleasedAt != nil:
+		return attempt.ReleasedAt.Time
+	case len(j.spec.Metrics) == 0:
+		// A time that stands still lets the next verdict reuse this one's work.
+		return attempt.StartedAt.Time
+	}
+	return now
 }
 
 // Evidence is every result behind a verdict, without the bounds that status has.
@@ -137,5 +150,5 @@ func (j *Judge) Explain(previous *v1alpha1.RolloutGateStatus, observed Observati
 		return Evidence{}
 	}
 	attempt := j.attemptFor(previous.Attempt, &observed, now)
-	return assess(j.rules, &observed, attempt.StartedAt.Time, now).evidence()
+	return assess(j.rules, &observed, j.samplesSince(attempt, now), now).evidence()
 }

@@ -73,6 +73,8 @@ type Cluster struct {
 	ReleaseUnknown bool
 	// Unverifiable means that the cluster is unverified for a reason that no live object can remove.
 	Unverifiable bool
+	// Blameless means that nothing ties what is wrong with the cluster to the revision, so it causes no rollback.
+	Blameless bool
 
 	Notes   Notes
 	Samples []Sample
@@ -88,7 +90,7 @@ type Notes struct {
 type Sample struct {
 	Name  string
 	Value float64
-	// At is when it was taken. A sample from before the attempt does not count.
+	// At is when it was taken. A sample from before the revision reached a selected cluster does not count.
 	At time.Time
 	// Problem, unless it is empty, says why there is no value.
 	Problem string

@@ -174,3 +174,12 @@ func TestOnlyTheWorkloadIsBlamed(t *testing.T) {
 		})
 	}
 }
+
+func TestTheOldRevisionsErrorsDoNotFailALateStage(t *testing.T) {
+	const spec = `{metrics: [{name: errors, provider: main, query: q}], failWhen: [{name: rate, expression: "cluster.metrics.errors > 0.1"}]}`
+	old := sample(gates.Sample{Name: "errors", Value: 1, At: epoch.Add(59 * time.Minute)})
+	r := start(t, spec, cluster("a", pending)).skip(time.Hour)
+	r.see(cluster("a", old)).is("Waiting", "CheckError", "since the revision was released")
+	r.skip(time.Minute).is("Waiting", "CheckError")
+	r.see(cluster("a", sample(gates.Sample{Name: "errors", Value: 1, At: r.now}))).is("Failed", "RuleFired")
+}

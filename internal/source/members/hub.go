@@ -27,6 +27,7 @@ func (b *hubBuilder) Build(r *source.Reader, name string, now time.Time) (*gates
 		v.blind(c)
 		return c, until
 	}
+	goodOnHub := b.good(c)
 	c.Resources = slices.Clone(c.Resources)
 	objects := v.objects
 	if judge, ok := b.hub.(source.LiveJudge); ok {
@@ -46,12 +47,19 @@ func (b *hubBuilder) Build(r *source.Reader, name string, now time.Time) (*gates
 			unhealthy(c, "the member has no "+identify(sent).String())
 		}
 	}
-	b.merge(c, judgeAll(objects))
+	sick := b.merge(c, judgeAll(objects))
+	// An object that is absent, unrelated or rewritten may as well be a mistake in the gate.
+	c.Blameless = goodOnHub && !sick && !b.good(c)
 	return c, until
 }
 
+func (b *hubBuilder) good(c *gates.Cluster) bool {
+	return c.Revision == b.revision && c.Healthy && len(c.Failures) == 0
+}
+
 // merge puts the live objects in the place of the hub's copies, and weighs them.
-func (b *hubBuilder) merge(c *gates.Cluster, live []liveObject) {
+// It says whether one that matches the hub's copy is not ready.
+func (b *hubBuilder) merge(c *gates.Cluster, live []liveObject) (sick bool) {
 	applied := !c.Pending && !c.ApplyFailed && c.Revision == b.revision
 	var assumed []identity
 	// A LiveJudge has seen the live objects, so what it leaves unverified stays so, for its own reason.
@@ -85,6 +93,7 @@ func (b *hubBuilder) merge(c *gates.Cluster, live []liveObject) {
 		}
 		// Nothing dates an object that the hub did not send.
 		o.weigh(c, sent && applied && old == "")
+		sick = sick || sent && old == "" && o.Health != fleet.HealthReady && o.Health != fleet.HealthUnknown
 		if sent && old == "" && o.Health == fleet.HealthReady && b.dated(&o.Resource) {
 			assumed = slices.DeleteFunc(assumed, func(id identity) bool { return id == o.id })
 		}
@@ -97,6 +106,7 @@ func (b *hubBuilder) merge(c *gates.Cluster, live []liveObject) {
 	if len(assumed) > 0 {
 		unverified(c, "the platform only assumes "+assumed[0].String()+", and no live object in members.resources proves it")
 	}
+	return sick
 }
 
 // dated says whether matching the hub's copy tells one revision of an object from the next. A kind

@@ -125,3 +125,22 @@ func TestPlatformMayJudgeLiveObjectsItself(t *testing.T) {
 	j.Expect(j.verdict()).To(says("Waiting", "a Applied"))
 	j.Expect(j.after(1)).To(HavePrefix("Passed"))
 }
+
+func TestATimeoutBlamesOnlyWhatIsTiedToTheRevision(t *testing.T) {
+	for name, test := range map[string]struct {
+		objects  []string
+		workload bool
+	}{
+		"the released object is unready": {[]string{deployment("web", "v2", unready)}, true},
+		"the gate names nothing there":   {nil, false},
+		"an unrelated object is unready": {[]string{webV2, deployment("api", "v2", unready)}, false},
+		"a webhook rewrote the image":    {[]string{strings.Replace(webV2, "containers: [", "containers: [{image: sidecar},", 1)}, false},
+	} {
+		t.Run(name, func(t *testing.T) {
+			j := overFiles(t, gateOf(t, withHub+watching("", all)+"timeout: 5m"), fakeHub{"a": applied(sent(webV2, fleet.HealthReady))})
+			j.Expect(j.runs("a", test.objects...).verdict()).To(says("Waiting"))
+			j.Expect(j.after(5)).To(says("Failed 7 TimedOut"))
+			j.Expect(j.status.Attempt.Failure.Workload).To(Equal(test.workload))
+		})
+	}
+}
