@@ -21,7 +21,10 @@ func (a *assessment) failuresBlameWorkload() bool {
 
 func (a *assessment) ruleBlamesWorkload(rule *test) bool {
 	if rule.perCluster {
-		return a.first(func(e *entry) bool { return e.witnessed() && e.bad&rule.bit != 0 }) != nil
+		// The status and metrics of a cluster that is still Applying are the old revision's.
+		return a.first(func(e *entry) bool {
+			return e.witnessed() && e.view.Phase != fleet.PhaseApplying && e.bad&rule.bit != 0
+		}) != nil
 	}
 	return a.badOnWitnesses(rule.bit)
 }

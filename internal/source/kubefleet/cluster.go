@@ -13,10 +13,10 @@ import (
 
 // builder builds the clusters of one placement for one judged index.
 type builder struct {
-	kinds            *family
-	scope, revision  string
-	heartbeatTimeout time.Duration
-	rolling          bool
+	kinds               *family
+	scope, revision     string
+	heartbeatTimeout    time.Duration
+	rolling, needsWorks bool
 	// runRemedy is set if the judged run is for this index, and overrides are that run's.
 	runRemedy string
 	overrides map[string]string
@@ -92,6 +92,10 @@ func (b *builder) whyPending(bound *binding) string {
 
 // addWorks adds the binding's resources, and whatever their back-reported status shows.
 func (b *builder) addWorks(c *gates.Cluster, bound *binding, works []*work) {
+	if b.needsWorks && !slices.ContainsFunc(works, func(w *work) bool { return w.binding == bound.name }) {
+		// Anything is true of all of no resources.
+		c.Revision, c.Notes.Applying = "", "no Work of its binding has been seen, and the gate reads its resources"
+	}
 	for _, w := range works {
 		if w.binding != bound.name {
 			continue

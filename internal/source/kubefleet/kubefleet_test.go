@@ -64,13 +64,16 @@ func TestEachDoubtBlocksAndSaysWhy(t *testing.T) {
 		put, remove []string
 		want        string
 	}{
-		"nothing wrong":          {want: "^Passed 1"},
-		"no placement":           {remove: []string{placement("")}, want: "SourceNotFound: ClusterResourcePlacement web does not exist"},
-		"placement is going":     {put: []string{edited(placement(""), "uid: u1", "uid: u1, deletionTimestamp: now")}, want: "being deleted"},
-		"placement has changed":  {put: []string{edited(placement(""), "generation: 1", "generation: 2")}, want: "SourceNotReady.*generation 2"},
-		"no binding yet":         {put: []string{placement("", "a", "b", "c"), member("c", epoch)}, want: "c is Pending: it has 0 bindings"},
-		"two bindings":           {put: []string{edited(binding("b", 1, available), "name: web-b", "name: twin")}, want: "b is Pending: it has 2 bindings"},
-		"Work is behind":         {put: []string{work("b", 0, "")}, want: "b is Applying"},
+		"nothing wrong":             {want: "^Passed 1"},
+		"no placement":              {remove: []string{placement("")}, want: "SourceNotFound: ClusterResourcePlacement web does not exist"},
+		"placement is going":        {put: []string{edited(placement(""), "uid: u1", "uid: u1, deletionTimestamp: now")}, want: "being deleted"},
+		"placement has changed":     {put: []string{edited(placement(""), "generation: 1", "generation: 2")}, want: "SourceNotReady.*generation 2"},
+		"no binding yet":            {put: []string{placement("", "a", "b", "c"), member("c", epoch)}, want: "c is Pending: it has 0 bindings"},
+		"two bindings":              {put: []string{edited(binding("b", 1, available), "name: web-b", "name: twin")}, want: "b is Pending: it has 2 bindings"},
+		"Work is behind":            {put: []string{work("b", 0, "")}, want: "b is Applying"},
+		"no Work, and none is read": {remove: []string{work("b", 1, "")}, want: "^Passed"},
+		"no Work for a check to read": {spec: `checks: [{name: all, expression: "cluster.resources.all(r, r.kind != 'Job')"}]`,
+			remove: []string{work("b", 1, "")}, want: "b is Applying.*no Work of its binding"},
 		"an old Work's failure":  {put: []string{work("b", 0, stuck)}, want: "b is Applying: check \"same-revision\""},
 		"a reported failure":     {put: []string{work("b", 1, stuck)}, want: "b is Degraded.*Deployment web/app: ProgressDeadlineExceeded"},
 		"a stale Work's failure": {put: []string{edited(work("b", 1, stuck), "  generation: 5", "  generation: 6")}, want: "^Passed"},

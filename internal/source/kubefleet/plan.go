@@ -19,21 +19,32 @@ type placementSource struct {
 	spec    v1alpha1.KubeFleetSource
 	pinned  string
 	expects bool
-	kinds   *family
-	scope   string
+	// needsWorks is set if anything reads the clusters' resources.
+	needsWorks bool
+	kinds      *family
+	scope      string
 }
 
 // New returns the Source for a gate that sets source.kubefleet.
 func New(gate *v1alpha1.RolloutGate) source.Source {
 	spec := gate.Spec.Source.KubeFleet
 	s := &placementSource{
-		spec: *spec.DeepCopy(), pinned: gate.Spec.Revision, expects: gate.Spec.Expect != nil,
+		spec: *spec.DeepCopy(), pinned: gate.Spec.Revision, expects: gate.Spec.Expect != nil, needsWorks: readsResources(&gate.Spec),
 		kinds: clusterScoped, scope: scopeOf("", spec.Name),
 	}
 	if spec.Kind == v1alpha1.ResourcePlacement {
 		s.kinds, s.scope = namespaced, scopeOf(gate.Namespace, spec.Name)
 	}
 	return s
+}
+
+// readsResources errs towards yes. Other gates can be judged on files that hold no Works.
+func readsResources(spec *v1alpha1.RolloutGateSpec) bool {
+	mentions := func(expression string) bool { return strings.Contains(expression, "resources") }
+	return spec.Members != nil ||
+		slices.ContainsFunc(spec.Variables, func(v v1alpha1.Variable) bool { return mentions(v.Expression) }) ||
+		slices.ContainsFunc(spec.Checks, func(c v1alpha1.Check) bool { return mentions(c.Expression) }) ||
+		slices.ContainsFunc(spec.FailWhen, func(r v1alpha1.FailureRule) bool { return mentions(r.Expression) })
 }
 
 func (s *placementSource) Kinds() []*source.Kind {
@@ -83,7 +94,10 @@ func (s *placementSource) Plan(r *source.Reader) source.Plan {
 		p.Target = p.targetResources()
 	}
 
-	b := &builder{kinds: s.kinds, scope: s.scope, revision: p.Revision, rolling: !subject.external, heartbeatTimeout: s.spec.HeartbeatTimeout.Or(0)}
+	b := &builder{
+		kinds: s.kinds, scope: s.scope, revision: p.Revision, rolling: !subject.external,
+		heartbeatTimeout: s.spec.HeartbeatTimeout.Or(0), needsWorks: s.needsWorks,
+	}
 	if judged != nil && judged.index == p.Revision {
 		b.runRemedy, b.overrides = judged.remedy(), judged.overrides
 	}
