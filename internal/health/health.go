@@ -86,7 +86,7 @@ func Judge(o Object) Result {
 	case o.Manifest.Deleting:
 		result = progressing("Deleting", "being deleted")
 	}
-	result.Reason, result.Message = oneLine(result.Reason, maxReason), oneLine(result.Message, maxMessage)
+	result.Reason, result.Message = OneLine(result.Reason, maxReason), OneLine(result.Message, maxMessage)
 	result.ObservedGeneration = s.observed
 	return result
 }
@@ -124,8 +124,8 @@ const (
 	maxMessage = 256
 )
 
-// oneLine makes foreign text fit for a terminal and a status.
-func oneLine(text string, limit int) string {
+// OneLine makes foreign text fit for a terminal and a status.
+func OneLine(text string, limit int) string {
 	count := 0
 	for i := range text {
 		if count++; count > limit {

@@ -115,6 +115,9 @@ func TestApprovals(t *testing.T) {
 		"a sibling is pinned to another run":    {sibling(v1alpha1.PhaseFailed, both, func(g *gate) { g.spec.Source.KubeFleet.UpdateRun = "r2" }), approve},
 		"a sibling is on another stage":         {sibling(v1alpha1.PhaseWaiting, both, func(g *gate) { g.spec.Source.KubeFleet.Stage = "prod" }), approve},
 		"a sibling's change has just arrived":   {sibling(v1alpha1.PhaseWaiting, both, func(g *gate) { g.awaitingChange = true }), "shop/other has no current verdict"},
+		"a suspended sibling has failed the run": {
+			sibling(v1alpha1.PhaseFailed, v1alpha1.Actions{OnFailure: v1alpha1.FailureStop}, func(g *gate) { g.spec.Suspend = true }), "shop/other has failed the run",
+		},
 		"a sibling is about to stop the run": {
 			sibling(v1alpha1.PhaseFailed, v1alpha1.Actions{OnFailure: v1alpha1.FailureStop}, func(*gate) {}), "shop/other has failed the run",
 		},

@@ -19,9 +19,9 @@ func (g *gate) whyIgnoreFailure() string {
 	return ""
 }
 
-// actsOnFailure says whether the gate has marked its run as failed, or is about to.
+// actsOnFailure says whether the gate has marked its run as failed, or will once it is not suspended.
 func (g *gate) actsOnFailure() bool {
-	return g.phase == v1alpha1.PhaseFailed && g.spec.Actions.OnFailure != "" && !g.spec.Suspend && !g.awaitingChange && g.whyIgnoreFailure() == ""
+	return g.phase == v1alpha1.PhaseFailed && g.spec.Actions.OnFailure != "" && !g.awaitingChange && g.whyIgnoreFailure() == ""
 }
 
 // decideOnFailure goes through up to three writes: the mark with the stop, the rollback run,

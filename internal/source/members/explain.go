@@ -8,10 +8,10 @@ import (
 	"net"
 	"net/http"
 	"strings"
-	"unicode"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
+	"github.com/rolloutgate/rolloutgate/internal/health"
 	"github.com/rolloutgate/rolloutgate/internal/source/watch"
 )
 
@@ -70,18 +70,4 @@ func explainHub(err error, kind, namespace string) string {
 }
 
 // brief cuts text that others wrote to one short line.
-func brief(text string) string {
-	count := 0
-	for i := range text {
-		if count++; count > maxForeignText {
-			text = text[:i] + "..."
-			break
-		}
-	}
-	return strings.Map(func(r rune) rune {
-		if unicode.IsPrint(r) {
-			return r
-		}
-		return ' '
-	}, text)
-}
+func brief(text string) string { return health.OneLine(text, maxForeignText) }
