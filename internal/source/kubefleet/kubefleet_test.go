@@ -36,6 +36,19 @@ func TestAStageGateStaysWithTheRunThatIsUpdatingItsStage(t *testing.T) {
 	}
 }
 
+func TestARunThatAnOlderOneOvertookIsNotWaitedFor(t *testing.T) {
+	failed := edited(run(2, begun, ""), `status: "True"}, ]`, `status: "True"}, {type: Succeeded, status: "False"}]`)
+	h := newHub(t, "source: {kubefleet: {name: web, stage: canary}}", settled("External", 1)...).put(snapshot(2), run(1, begun, ""), failed)
+	h.Expect(h.verdict()).To(ContainSubstring("bound to index 1, not 2; update run r2 has ended in failure; start another, after stopping"))
+}
+
+func TestARemovedEnvelopesWorkMayLingerOnItsOldIndex(t *testing.T) {
+	envelope := edited(work("b", 0, ""), "name: web-work", "name: web-work-envelope")
+	h := newHub(t, "", settled("RollingUpdate", 1)...).put(envelope)
+	h.Expect(h.verdict()).To(ContainSubstring("b is Applying"))
+	h.Expect(h.put(edited(envelope, "  generation: 5", "  generation: 5\n  deletionTimestamp: now")).verdict()).To(HavePrefix("Passed"))
+}
+
 func TestRollbackTargetsAreEarlierSuccessesWithASnapshot(t *testing.T) {
 	h := newHub(t, "", settled("External", 5)...).put(
 		run(1, done, done), run(2, done, done), run(3, begun, ""), run(5, begun, ""), snapshot(2), snapshot(3),

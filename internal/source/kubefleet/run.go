@@ -105,6 +105,9 @@ func (r *run) stage(name string) (stage, bool) {
 // remedy says what would release the run's index to a cluster that lacks it.
 func (r *run) remedy() string {
 	switch {
+	case r.finished && !r.succeeded:
+		// KubeFleet fails a run when another takes a cluster from it. Even an older one can, while it retries a failed apply.
+		return "update run " + r.name + " has ended in failure; start another, after stopping any that is still running"
 	case r.finished:
 		return "update run " + r.name + " has ended; start another"
 	case r.stopped:
