@@ -170,7 +170,7 @@ func noTargetLeft(status *v1alpha1.RolloutGateStatus) bool {
 // forgetOldRuns keeps the newest few, so that the cost of a tick does not grow.
 func (a *app) forgetOldRuns() {
 	runs := a.w.seen.runsOf(a.Name)
-	for _, run := range runs[:max(0, len(runs)-14)] {
+	for _, run := range runs[:max(0, len(runs)-3)] {
 		a.w.Eventually(a.DeleteRun, patience).WithArguments(a.w.t.Context(), run.Name).Should(Succeed())
 	}
 }

@@ -127,7 +127,7 @@ func (w *world) step() {
 // The invariants hold either way, but timers would mostly restart, and little else would be tested.
 func (w *world) letControllerCatchUp() {
 	for deadline := time.Now().Add(3 * time.Second); w.seen.lagging(w.clock.Now()) && time.Now().Before(deadline); w.observe() {
-		time.Sleep(50 * time.Millisecond)
+		time.Sleep(200 * time.Millisecond)
 	}
 }
 
@@ -162,7 +162,7 @@ func (w *world) released() (n int) {
 }
 
 func TestChaos(t *testing.T) {
-	w := newWorld(t, min(max(*rollouts/20, 4), 25), "")
+	w := newWorld(t, min(max(*rollouts/20, 4), 40), "")
 	random, injected := rand.New(rand.NewPCG(*seed, 1<<32)), map[string]int{}
 	var deck []int
 	for w.releasing = true; len(injected) < len(faults) || w.released() < *rollouts; {
@@ -176,6 +176,9 @@ func TestChaos(t *testing.T) {
 		f.inject(w, random)
 		w.calm = true
 		injected[f.name]++
+		if len(deck) == 0 {
+			t.Logf("%d rollouts so far", w.released())
+		}
 		w.Expect(w.oracle.violations).To(BeEmpty(), "seed %d, after the fault %q", *seed, f.name)
 	}
 	w.finish()
