@@ -34,7 +34,7 @@ $(E2E): e2e-%:
 
 BENCH := go test ./test/bench -run '^$$' -benchtime 1x -timeout 60m
 
-.PHONY: bench bench-tenfold bench-quick
+.PHONY: bench bench-tenfold bench-members bench-quick
 test: bench-quick
 
 bench: ## Measure against the performance targets, and fail on a miss. It takes about 10 minutes.
@@ -42,6 +42,9 @@ bench: ## Measure against the performance targets, and fail on a miss. It takes 
 
 bench-tenfold: ## Measure 1,000 gates of 100 clusters. It needs about 12 GB of memory.
 	$(BENCH) -bench Tenfold
+
+bench-members: ## Measure 200 live members, and how soon a broken one withdraws a pass.
+	go test ./test/e2e/members -v -count 1 -run 'BrokenWorkload|HungMember' -bench Members200 -benchtime 3x
 
 bench-quick: ## Show that the benchmarks still work.
 	$(BENCH) -bench . -skip Tenfold -quick
