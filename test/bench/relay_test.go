@@ -57,10 +57,15 @@ func runRelay(kubeconfig string) error {
 		}))
 		return []reconcile.Request{{NamespacedName: client.ObjectKey{Namespace: "default", Name: placement}}}
 	}
+	// written holds each gate as the one worker last stored it. The cache may lag, and a change would then look like none.
+	written := map[string]*v1alpha1.RolloutGate{}
 	write := func(ctx context.Context, request reconcile.Request) (reconcile.Result, error) {
-		gate := &v1alpha1.RolloutGate{}
-		if err := mgr.GetClient().Get(ctx, request.NamespacedName, gate); err != nil {
-			return reconcile.Result{}, err
+		gate := written[request.Name]
+		if gate == nil {
+			gate = &v1alpha1.RolloutGate{}
+			if err := mgr.GetClient().Get(ctx, request.NamespacedName, gate); err != nil {
+				return reconcile.Result{}, err
+			}
 		}
 		phase, status := v1alpha1.PhaseWaiting, metav1.ConditionFalse
 		if ready, _ := available.Load(request.Name); ready == true {
@@ -71,7 +76,12 @@ func runRelay(kubeconfig string) error {
 		}
 		gate.Status = v1alpha1.RolloutGateStatus{ObservedGeneration: gate.Generation, Phase: phase}
 		meta.SetStatusCondition(&gate.Status.Conditions, metav1.Condition{Type: v1alpha1.ConditionPassed, Status: status, Reason: "Relayed"})
-		return reconcile.Result{}, mgr.GetClient().Status().Update(ctx, gate)
+		if err := mgr.GetClient().Status().Update(ctx, gate); err != nil {
+			delete(written, request.Name)
+			return reconcile.Result{}, err
+		}
+		written[request.Name] = gate
+		return reconcile.Result{}, nil
 	}
 	bindings := &unstructured.Unstructured{}
 	bindings.SetGroupVersionKind(rename(kindBinding, "any", "any").decode().GroupVersionKind())

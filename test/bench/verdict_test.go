@@ -19,18 +19,21 @@ import (
 )
 
 // BenchmarkExpression runs the cel package's comparison with the stock environment, and judges its medians.
+// The two take turns, since -count would run one after the other, and a shared machine's speed drifts.
 func BenchmarkExpression(b *testing.B) {
-	command := exec.CommandContext(b.Context(), "go", "test", "./cel", "-run=^$", "-bench=ThreeRules/./clusters=1000",
-		"-cpu=1", "-count="+size("5", "1"), "-benchtime="+size("1s", "1x"))
-	command.Dir = testenv.Root(b)
-	output, err := command.CombinedOutput()
-	if err != nil {
-		b.Fatalf("%v\n%s", err, output)
-	}
+	figure := regexp.MustCompile(`ThreeRules/(\S+) .* (\d+) cpu-ns/op`)
 	samples := map[string][]time.Duration{}
-	for _, match := range regexp.MustCompile(`ThreeRules/(\S+) .* (\d+) cpu-ns/op`).FindAllStringSubmatch(string(output), -1) {
-		nanoseconds, _ := strconv.Atoi(match[2])
-		samples[match[1]] = append(samples[match[1]], time.Duration(nanoseconds))
+	for range size(7, 1) {
+		command := exec.CommandContext(b.Context(), "go", "test", "./cel", "-run=^$", "-bench=ThreeRules/./clusters=1000", "-cpu=1", "-benchtime="+size("1s", "1x"))
+		command.Dir = testenv.Root(b)
+		output, err := command.CombinedOutput()
+		if err != nil {
+			b.Fatalf("%v\n%s", err, output)
+		}
+		for _, match := range figure.FindAllStringSubmatch(string(output), -1) {
+			nanoseconds, _ := strconv.Atoi(match[2])
+			samples[match[1]] = append(samples[match[1]], time.Duration(nanoseconds))
+		}
 	}
 	for _, target := range []struct {
 		clusters string
