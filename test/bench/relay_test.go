@@ -11,8 +11,10 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/client-go/tools/clientcmd"
+	"k8s.io/client-go/util/workqueue"
 	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/event"
 	"sigs.k8s.io/controller-runtime/pkg/handler"
 	metricsserver "sigs.k8s.io/controller-runtime/pkg/metrics/server"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
@@ -26,6 +28,8 @@ const (
 	// relayedLabel marks the one binding of each placement that the relay copies.
 	relayedLabel = "relayed"
 )
+
+type queue = workqueue.TypedRateLimitingInterface[reconcile.Request]
 
 // runRelay is the least that any controller could do: when a marked binding's Available condition
 // changes, it writes a phase and one condition to the gate of the same placement. It judges nothing.
@@ -46,16 +50,21 @@ func runRelay(kubeconfig string) error {
 	}
 
 	var available sync.Map
-	relay := func(_ context.Context, binding client.Object) []reconcile.Request {
+	relay := func(binding client.Object, q queue) {
 		if binding.GetLabels()[relayedLabel] == "" {
-			return nil
+			return
 		}
 		placement := binding.GetLabels()["kubernetes-fleet.io/parent-CRP"]
 		conditions, _, _ := unstructured.NestedFieldNoCopy(binding.(*unstructured.Unstructured).Object, "status", "conditions")
 		available.Store(placement, slices.ContainsFunc(conditions.([]any), func(c any) bool {
 			return c.(map[string]any)["type"] == "Available" && c.(map[string]any)["status"] == "True"
 		}))
-		return []reconcile.Request{{NamespacedName: client.ObjectKey{Namespace: "default", Name: placement}}}
+		q.Add(reconcile.Request{NamespacedName: client.ObjectKey{Namespace: "default", Name: placement}})
+	}
+	// A map function would also be given the old object, and the worker could act on that and never be woken for the new.
+	onChange := handler.Funcs{
+		CreateFunc: func(_ context.Context, e event.CreateEvent, q queue) { relay(e.Object, q) },
+		UpdateFunc: func(_ context.Context, e event.UpdateEvent, q queue) { relay(e.ObjectNew, q) },
 	}
 	// written holds each gate as the one worker last stored it. The cache may lag, and a change would then look like none.
 	written := map[string]*v1alpha1.RolloutGate{}
@@ -85,7 +94,7 @@ func runRelay(kubeconfig string) error {
 	}
 	bindings := &unstructured.Unstructured{}
 	bindings.SetGroupVersionKind(rename(kindBinding, "any", "any").decode().GroupVersionKind())
-	err = ctrl.NewControllerManagedBy(mgr).Named("relay").Watches(bindings, handler.EnqueueRequestsFromMapFunc(relay)).Complete(reconcile.Func(write))
+	err = ctrl.NewControllerManagedBy(mgr).Named("relay").Watches(bindings, onChange).Complete(reconcile.Func(write))
 	if err != nil {
 		return err
 	}
