@@ -155,6 +155,9 @@ type Summary struct {
 }
 
 // CheckStatus is the outcome of one check or failWhen rule.
+// ---
+// Atomic, as ClusterStatus is.
+// +structType=atomic
 type CheckStatus struct {
 	// Its name.
 	// +kubebuilder:validation:MaxLength=63
@@ -178,6 +181,9 @@ type CheckStatus struct {
 }
 
 // ClusterStatus is the state of one selected cluster.
+// ---
+// Atomic, since the API server would otherwise track an owner for each field of each cluster on every write.
+// +structType=atomic
 type ClusterStatus struct {
 	// The cluster's name.
 	// +kubebuilder:validation:MaxLength=253

@@ -1197,6 +1197,7 @@ spec:
                   - name
                   - result
                   type: object
+                  x-kubernetes-map-type: atomic
                 maxItems: 38
                 type: array
                 x-kubernetes-list-map-keys:
@@ -1229,6 +1230,7 @@ spec:
                   - name
                   - phase
                   type: object
+                  x-kubernetes-map-type: atomic
                 maxItems: 50
                 type: array
                 x-kubernetes-list-map-keys:
@@ -1326,6 +1328,7 @@ spec:
                   - name
                   - result
                   type: object
+                  x-kubernetes-map-type: atomic
                 maxItems: 16
                 type: array
                 x-kubernetes-list-map-keys:

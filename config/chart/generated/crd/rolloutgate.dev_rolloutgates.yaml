@@ -1198,6 +1198,7 @@ spec:
                   - name
                   - result
                   type: object
+                  x-kubernetes-map-type: atomic
                 maxItems: 38
                 type: array
                 x-kubernetes-list-map-keys:
@@ -1230,6 +1231,7 @@ spec:
                   - name
                   - phase
                   type: object
+                  x-kubernetes-map-type: atomic
                 maxItems: 50
                 type: array
                 x-kubernetes-list-map-keys:
@@ -1327,6 +1329,7 @@ spec:
                   - name
                   - result
                   type: object
+                  x-kubernetes-map-type: atomic
                 maxItems: 16
                 type: array
                 x-kubernetes-list-map-keys:
