@@ -3,13 +3,9 @@ package chaos_test
 import (
 	"fmt"
 	"math/rand/v2"
-	"slices"
-	"strings"
 
 	. "github.com/onsi/gomega"
-	"k8s.io/apimachinery/pkg/api/meta"
 
-	"github.com/rolloutgate/rolloutgate/api/v1alpha1"
 	"github.com/rolloutgate/rolloutgate/test/fleetsim"
 )
 
@@ -106,65 +102,6 @@ func (a *app) advance() {
 		a.w.oracle.ended(r, outcome)
 		a.current, a.rest = nil, 1+a.random.IntN(3)
 	}
-}
-
-const (
-	passed     = "passed"
-	rolledBack = "rolled back"
-	recovered  = "failed and recovered"
-	// stopped is right only where a fault used up the timeout, or hid the cause or the start of a run.
-	stopped = "stopped without a rollback"
-)
-
-// outcome gives "" while the release has yet to reach its end.
-func (a *app) outcome(r *release) string {
-	seen := a.w.seen
-	run := seen.runs[r.run]
-	canary, prod := seen.verdictOn(a.Name+"-canary", r.run), seen.verdictOn(a.Name+"-prod", r.run)
-	for _, status := range []*v1alpha1.RolloutGateStatus{canary, prod} {
-		if status.Phase == v1alpha1.PhaseFailed && status.Attempt.SoakedAt == nil {
-			return a.outcomeOfFailure(run, status)
-		}
-	}
-	allPassed := canary.Phase == v1alpha1.PhasePassed && prod.Phase == v1alpha1.PhasePassed && run.has("Succeeded")
-	switch {
-	case r.late && r.regressed && !r.healed:
-		if r.healed = prod.Phase == v1alpha1.PhaseFailed; r.healed {
-			a.SetHealth(r.image, fleetsim.Healthy, r.cluster)
-		}
-	case allPassed && r.late && !r.regressed:
-		a.SetHealth(r.image, r.health, r.cluster)
-		r.regressed = true
-	case allPassed && r.late:
-		return recovered
-	case allPassed:
-		return passed
-	case run.Spec.State == "Stop" && canary.Attempt != nil && canary.Attempt.SoakedAt != nil && prod.Phase != v1alpha1.PhaseFailed &&
-		slices.ContainsFunc(canary.History, func(v v1alpha1.Verdict) bool { return v.UpdateRun == r.run && v.Phase == v1alpha1.PhaseFailed }):
-		// Faults kept the canary from soaking again for a whole timeout after it had passed.
-		return stopped
-	}
-	return ""
-}
-
-// outcomeOfFailure waits for the action that a final failure calls for.
-func (a *app) outcomeOfFailure(run *object, status *v1alpha1.RolloutGateStatus) string {
-	attempt := status.Attempt
-	switch {
-	case attempt.RunUnfinished && attempt.Failure.Workload && len(attempt.RollbackTargets) > 0 && !noTargetLeft(status):
-		if status.Rollback != nil && status.Rollback.Phase == v1alpha1.RollbackSucceeded {
-			return rolledBack
-		}
-	case run.Spec.State == "Stop" || run.has("Succeeded"):
-		return stopped
-	}
-	return ""
-}
-
-// noTargetLeft says whether every earlier run was failed or has lost its snapshot, as after many bad releases in a row.
-func noTargetLeft(status *v1alpha1.RolloutGateStatus) bool {
-	c := meta.FindStatusCondition(status.Conditions, v1alpha1.ConditionActionsReady)
-	return c != nil && c.Reason == v1alpha1.ReasonNoRollback && (strings.Contains(c.Message, "every earlier run") || strings.Contains(c.Message, "pruned"))
 }
 
 // forgetOldRuns keeps the newest few, so that the cost of a tick does not grow.

@@ -179,7 +179,7 @@ func TestChaos(t *testing.T) {
 		if len(deck) == 0 {
 			t.Logf("%d rollouts so far", w.released())
 		}
-		w.Expect(w.oracle.violations).To(BeEmpty(), "seed %d, after the fault %q", *seed, f.name)
+		w.Expect(w.oracle.violations).To(BeEmpty(), "seed %d, after the fault %q\n%s", *seed, f.name, w.seen)
 	}
 	w.finish()
 	underFaults := w.released()
@@ -192,7 +192,7 @@ func TestChaos(t *testing.T) {
 
 	t.Logf("seed %d: %d rollouts under faults and %d after them, in %s of simulated time\nfaults: %v\noutcomes: %v\nchecked: %+v",
 		*seed, underFaults, len(w.apps), w.clock.Since(w.oracle.began), injected, w.oracle.outcomes, w.oracle.checked)
-	w.Expect(w.oracle.violations).To(BeEmpty(), "seed %d", *seed)
+	w.Expect(w.oracle.violations).To(BeEmpty(), "seed %d\n%s", *seed, w.seen)
 	checked := w.oracle.checked
 	w.Expect(min(checked.passes, checked.approvals, checked.finalFailures, checked.rollbacks)).To(BeNumerically(">", 0), "each invariant must have had work")
 }

@@ -82,7 +82,7 @@ func (o *oracle) judge(s *snapshot, now time.Time) {
 // readyFor says whether the hub had shown the index as ready on every cluster of a stage that long before a moment.
 func (o *oracle) readyFor(d time.Duration, at time.Time, placement, index, stage string) bool {
 	return !slices.ContainsFunc(stages[stage], func(cluster string) bool {
-		since, ready := o.readyAt[[2]string{placement + "-" + index + "-snapshot", cluster}]
+		since, ready := o.readyAt[[2]string{snapshotName(placement, index), cluster}]
 		return !ready || at.Sub(since) < d
 	})
 }

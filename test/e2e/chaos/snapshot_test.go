@@ -95,6 +95,26 @@ func (s *snapshot) runsOf(placement string) []*object {
 	return runs
 }
 
+// rollbackOf gives the run that undoes another, or nil.
+func (s *snapshot) rollbackOf(failed *object) *object {
+	for _, run := range s.runs {
+		if run.Labels[v1alpha1.LabelRollbackOf] == string(failed.UID) {
+			return run
+		}
+	}
+	return nil
+}
+
+// reached says whether a cluster of the stage is bound to the run's snapshot.
+func (s *snapshot) reached(run *object, stage string) bool {
+	name := snapshotName(run.Spec.PlacementName, run.Status.ResourceSnapshotIndexUsed)
+	return slices.ContainsFunc(s.bindings, func(b *object) bool {
+		return b.Spec.ResourceSnapshotName == name && slices.Contains(stages[stage], b.Spec.TargetCluster)
+	})
+}
+
+func snapshotName(placement, index string) string { return placement + "-" + index + "-snapshot" }
+
 // lagging says whether a gate has yet to be judged, or to note that a timer is being watched.
 func (s *snapshot) lagging(now time.Time) bool {
 	for _, gate := range s.gates {
@@ -134,6 +154,11 @@ func (s *snapshot) String() string {
 				fmt.Fprintf(&text, "    %s: %s\n", c.Reason, c.Message)
 			}
 		}
+	}
+	for _, name := range slices.Sorted(maps.Keys(s.runs)) {
+		run := s.runs[name]
+		fmt.Fprintf(&text, "run %s of %s: index %s, state %s, succeeded %t, created %s %v\n", name, run.Spec.PlacementName,
+			run.Status.ResourceSnapshotIndexUsed, run.Spec.State, run.has("Succeeded"), run.CreationTimestamp, run.Annotations)
 	}
 	return text.String()
 }
