@@ -24,11 +24,10 @@ var condaPackages = map[string]string{
 	"helm":       "kubernetes-helm",
 	"kustomize":  "kustomize",
 	"prometheus": "prometheus",
-	"promtool":   "prometheus",
 }
 
 // Tool gives the path of kubectl, helm, kustomize, prometheus or promtool. kubectl is the one that goes with
-// the API server. The others come from PATH, else micromamba installs them into the user's cache folder.
+// the API server. The others come from PATH, else they are installed into the user's cache folder.
 func Tool(t testing.TB, name string) string {
 	t.Helper()
 	path, err := findTool(name)
@@ -42,6 +41,14 @@ func findTool(name string) (string, error) {
 		return filepath.Join(assets, name), err
 	}
 	if path, err := exec.LookPath(name); err == nil {
+		return path, nil
+	}
+	if name == "promtool" {
+		// conda-forge's Prometheus comes without it. Debian releases differ in which package has it.
+		path, err := debianUnpack(name, "promtool", "prometheus")
+		if err != nil {
+			return "", fmt.Errorf("promtool is not on PATH, and apt-get could not fetch it; install Prometheus, which includes it: %w", err)
+		}
 		return path, nil
 	}
 	pkg, known := condaPackages[name]
