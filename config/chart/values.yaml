@@ -79,6 +79,7 @@ monitoring:
 replicas: 2
 # How many gates each Deployment judges at once. 0 is the controller's default.
 workers: 0
+# The memory limit is also Go's GOMEMLIMIT, unless extraEnv sets that.
 resources:
   requests: {cpu: 100m, memory: 128Mi}
   limits: {memory: 1Gi}

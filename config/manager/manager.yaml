@@ -37,6 +37,10 @@ spec:
         - --leader-elect
         - --health-probe-bind-address=:8081
         - --metrics-bind-address=:8443
+        env:
+        - name: GOMEMLIMIT
+          valueFrom:
+            resourceFieldRef: {resource: limits.memory}
         ports:
         - {name: health, containerPort: 8081}
         - {name: metrics, containerPort: 8443}

@@ -3,6 +3,7 @@ package controller
 import (
 	"context"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -30,7 +31,7 @@ func (r *reconciler) publish(ctx context.Context, t *tracked, status v1alpha1.Ro
 	before := t.gate
 	t.unwritten = nil
 	if sameVerdict(&before.Status, &status) {
-		if equality.Semantic.DeepEqual(&before.Status, &status) {
+		if sameStatus(before.Status, status) {
 			return nil
 		}
 		// The API server's load is a matter of real time, whatever clock the verdicts use.
@@ -76,6 +77,13 @@ func (r *reconciler) afterRefusal(ctx context.Context, t *tracked, cause error) 
 // sameVerdict says whether two statuses differ at most in progress: counts, messages and lists.
 func sameVerdict(a, b *v1alpha1.RolloutGateStatus) bool {
 	return a.ObservedGeneration == b.ObservedGeneration && a.Phase == b.Phase && equality.Semantic.DeepEqual(a.Attempt, b.Attempt)
+}
+
+// sameStatus compares the list of clusters without reflection, since it runs for every gate on every heartbeat of a member.
+func sameStatus(a, b v1alpha1.RolloutGateStatus) bool {
+	sameClusters := slices.Equal(a.Clusters, b.Clusters)
+	a.Clusters, b.Clusters = nil, nil
+	return sameClusters && equality.Semantic.DeepEqual(&a, &b)
 }
 
 // announce records a change of verdict in an Event, the log and a counter.

@@ -1,6 +1,7 @@
 package bench_test
 
 import (
+	"flag"
 	"fmt"
 	"os"
 	"testing"
@@ -133,9 +134,14 @@ func BenchmarkRollout(b *testing.B) {
 	judge(b, row{what: "its verdict, right after a write of progress", ours: brief(delay), target: "not put off (under 250ms)"}, delay < 250*time.Millisecond)
 }
 
-// BenchmarkTenfold is ten times the load of BenchmarkLatency. It needs about 12 GB of memory.
+var memoryLimit = flag.String("memory-limit", "400MiB", "The controller's GOMEMLIMIT in BenchmarkTenfold, or off.")
+
+// BenchmarkTenfold is ten times the load of BenchmarkLatency. It needs about 20 GB of memory.
 func BenchmarkTenfold(b *testing.B) {
+	// Left alone, the API server outgrows a machine of 24 GB.
+	b.Setenv("GOMEMLIMIT", "15GiB")
 	h := newHub(b, size(fleet{1000, 100, 1000}, fleet{4, 10, 20}))
+	b.Setenv("GOMEMLIMIT", *memoryLimit)
 	controller, startUp := h.startController(h.placements)
 	defer h.stop(controller)
 	h.holdBackSecondHalf()
@@ -143,5 +149,5 @@ func BenchmarkTenfold(b *testing.B) {
 	note(fmt.Sprintf("start-up with %d gates of %d clusters", h.placements, h.clustersEach), "%s", brief(startUp))
 	note("last status to Passed, p50 and p99", "%s, %s", brief(percentile(samples, 50)), brief(percentile(samples, 99)))
 	peak := h.peakMemory(controller)
-	judge(b, row{what: "peak resident memory", ours: megabytes(peak), target: "under 500 MB"}, peak < 500e6)
+	judge(b, row{what: "peak resident memory, with GOMEMLIMIT=" + *memoryLimit, ours: megabytes(peak), target: "under 500 MB"}, peak < 500e6)
 }

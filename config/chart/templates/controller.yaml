@@ -62,8 +62,17 @@ spec:
         {{- else if $.Values.shards }}
         - --watch-label-selector=rolloutgate.dev/shard notin ({{ join "," $.Values.shards }})
         {{- end }}
-        {{- with $.Values.extraEnv }}
-        env: {{ toJson . }}
+        env:
+        {{- $ownLimit := false }}
+        {{- range $.Values.extraEnv }}
+        {{- $ownLimit = or $ownLimit (eq .name "GOMEMLIMIT") }}
+        - {{ toJson . }}
+        {{- end }}
+        {{- /* Go lets garbage grow as large as the live heap, unless it knows the container's limit. */}}
+        {{- if not $ownLimit }}
+        - name: GOMEMLIMIT
+          valueFrom:
+            resourceFieldRef: {resource: limits.memory}
         {{- end }}
         ports:
         - {name: health, containerPort: 8081}

@@ -1,6 +1,7 @@
 package install
 
 import (
+	"encoding/json"
 	"maps"
 	"os"
 	"path/filepath"
@@ -85,6 +86,17 @@ func TestDocumentedSettings(t *testing.T) {
 		MatchRegexp(`'jobs'[^\]]*\]'\s+name: extraTemplateKinds`),
 		Not(ContainSubstring("rolloutgate-karmada")),
 	))
+}
+
+func TestGoKnowsTheMemoryLimit(t *testing.T) {
+	const fromLimit = `{"name":"GOMEMLIMIT","valueFrom":{"resourceFieldRef":{"resource":"limits.memory"}}}`
+	for values, want := range map[string]string{
+		"extraEnv: [{name: TZ, value: UTC}]":            `[{"name":"TZ","value":"UTC"},` + fromLimit + `]`,
+		"extraEnv: [{name: GOMEMLIMIT, value: 400MiB}]": `[{"name":"GOMEMLIMIT","value":"400MiB"}]`,
+	} {
+		containers, _, _ := unstructured.NestedSlice(rendered(t, values)["Deployment/rolloutgate"].Object, "spec", "template", "spec", "containers")
+		NewWithT(t).Expect(json.Marshal(containers[0].(map[string]any)["env"])).To(MatchJSON(want))
+	}
 }
 
 func TestRolesOnlyForWhatIsSwitchedOn(t *testing.T) {

@@ -1,0 +1,27 @@
+package controller
+
+import (
+	"testing"
+	"time"
+
+	. "github.com/onsi/gomega"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/rolloutgate/rolloutgate/api/v1alpha1"
+)
+
+func TestSameStatus(t *testing.T) {
+	g, at := NewWithT(t), time.Date(2026, time.March, 2, 0, 0, 0, 0, time.UTC)
+	status := func(progress, message string, changed time.Time) v1alpha1.RolloutGateStatus {
+		return v1alpha1.RolloutGateStatus{
+			Progress:   progress,
+			Clusters:   []v1alpha1.ClusterStatus{{Name: "one", Message: message}},
+			Conditions: []metav1.Condition{{LastTransitionTime: metav1.NewTime(changed)}},
+		}
+	}
+	stored := status("0/1", "applying", at)
+	g.Expect(sameStatus(stored, status("0/1", "applying", at.In(time.FixedZone("east", 3600))))).To(BeTrue())
+	g.Expect(sameStatus(stored, status("1/1", "applying", at))).To(BeFalse())
+	g.Expect(sameStatus(stored, status("0/1", "not available", at))).To(BeFalse())
+	g.Expect(stored.Clusters).To(HaveLen(1))
+}
