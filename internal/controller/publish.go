@@ -79,7 +79,7 @@ func sameVerdict(a, b *v1alpha1.RolloutGateStatus) bool {
 	return a.ObservedGeneration == b.ObservedGeneration && a.Phase == b.Phase && equality.Semantic.DeepEqual(a.Attempt, b.Attempt)
 }
 
-// sameStatus compares the list of clusters without reflection, since it runs for every gate on every heartbeat of a member.
+// sameStatus compares the list of clusters without reflection, since it follows every verdict.
 func sameStatus(a, b v1alpha1.RolloutGateStatus) bool {
 	sameClusters := slices.Equal(a.Clusters, b.Clusters)
 	a.Clusters, b.Clusters = nil, nil

@@ -16,7 +16,7 @@ type Evaluator struct {
 }
 
 // NewEvaluator compiles a gate. The Store calls wake, which must not block or use the Store,
-// whenever something changes that the last Evaluate has read.
+// whenever something that the last Evaluate has read changes in a way that cannot wait for its Verdict.Next.
 func NewEvaluator(store *Store, source Source, gate *v1alpha1.RolloutGate, wake func()) *Evaluator {
 	judge := gates.Compile(gate)
 	return &Evaluator{judge: judge, view: newView(store, source, wake), invalid: len(judge.Faults()) > 0}

@@ -32,6 +32,14 @@ type Outlined interface {
 	SameOutline(other Object) bool
 }
 
+// Renewable is an Object that keeps a cluster reachable for a time, as a heartbeat does. A renewal wakes no gate that
+// sees the cluster as reachable, so the Builder must give the earlier version's expiry, when the renewal is read.
+type Renewable interface {
+	Object
+	// Renews says whether the only difference from an earlier version is a later expiry.
+	Renews(earlier Object) bool
+}
+
 // Successor is an Object that keeps from its previous version what the platform overwrites, such as when
 // something first happened. It must be safe without that, as it is after a restart or in a file.
 type Successor interface {

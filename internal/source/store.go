@@ -126,16 +126,29 @@ func (t *table) replace(name string, next *record) bool {
 	}
 
 	if old != nil && next != nil && old.object.Key() == next.object.Key() {
-		outlined, ok := next.object.(Outlined)
-		t.notify(next.object.Key(), !ok || old.err != nil || next.err != nil || !outlined.SameOutline(old.object))
+		t.notify(next.object.Key(), changeBetween(old, next))
 		return true
 	}
 	for _, r := range [...]*record{old, next} {
 		if r != nil {
-			t.notify(r.object.Key(), true)
+			t.notify(r.object.Key(), change{outline: true})
 		}
 	}
 	return true
+}
+
+// change says how far the replacement of an object reaches. See Outlined and Renewable.
+type change struct {
+	outline, renewal bool
+}
+
+func changeBetween(old, next *record) change {
+	if old.err != nil || next.err != nil {
+		return change{outline: true}
+	}
+	outlined, isOutlined := next.object.(Outlined)
+	renewable, isRenewable := next.object.(Renewable)
+	return change{outline: !isOutlined || !outlined.SameOutline(old.object), renewal: isRenewable && renewable.Renews(old.object)}
 }
 
 func (t *table) file(r *record) {
@@ -160,9 +173,9 @@ func (t *table) unfile(r *record) {
 	}
 }
 
-func (t *table) notify(key Key, outlineChanged bool) {
+func (t *table) notify(key Key, c change) {
 	for v := range t.watchers[key.Scope] {
-		v.changed(topic{t, key.Scope}, key.Slot, outlineChanged)
+		v.changed(topic{t, key.Scope}, key.Slot, c)
 	}
 }
 

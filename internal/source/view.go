@@ -24,6 +24,8 @@ type view struct {
 	follows map[topic]*interest
 	// positions gives the index of each cluster in plan.Names.
 	positions map[string]int
+	// reachable runs parallel to plan.Names. It is false while a cluster is being built.
+	reachable []bool
 	stale     staleness
 
 	plan     Plan
@@ -83,17 +85,21 @@ func (v *view) follow(at topic, cluster string, slot *string) {
 }
 
 // changed marks what a change to one slot affects.
-func (v *view) changed(at topic, slot string, outlineChanged bool) {
+func (v *view) changed(at topic, slot string, c change) {
 	v.mu.Lock()
 	affected := false
 	mark := func(cluster string) {
 		if v.stale.clusters == nil {
 			v.stale.clusters = map[string]struct{}{}
 		}
-		v.stale.clusters[cluster], affected = struct{}{}, true
+		v.stale.clusters[cluster] = struct{}{}
+		i, ours := v.positions[cluster]
+		if canWait := c.renewal && ours && v.reachable[i]; !canWait {
+			affected = true
+		}
 	}
 	if in := v.follows[at]; in != nil {
-		if in.plan && outlineChanged {
+		if in.plan && c.outline {
 			v.stale.plan, affected = true, true
 		}
 		if in.whole {
@@ -204,10 +210,11 @@ func (v *view) adopt(plan Plan, discard bool) {
 	v.plan, v.clusters, v.until = plan, clusters, until
 	v.mu.Lock()
 	defer v.mu.Unlock()
-	v.positions = positions
+	v.positions, v.reachable = positions, make([]bool, len(plan.Names))
 }
 
 func (v *view) build(r *Reader, i int, now time.Time) {
+	v.setReachable(i, false)
 	r.cluster, r.malformed = v.plan.Names[i], nil
 	cluster, until := v.plan.Builder.Build(r, r.cluster, now)
 	if r.malformed != nil {
@@ -223,4 +230,11 @@ func (v *view) build(r *Reader, i int, now time.Time) {
 		v.clusters[i] = cluster
 	}
 	v.until[i], v.earliest = until, Earliest(v.earliest, until)
+	v.setReachable(i, cluster.Reachable)
+}
+
+func (v *view) setReachable(i int, reachable bool) {
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	v.reachable[i] = reachable
 }

@@ -2,6 +2,7 @@ package kubefleet_test
 
 import (
 	"errors"
+	"strings"
 	"testing"
 	"time"
 
@@ -128,6 +129,30 @@ func TestAHeartbeatExpiresByTimeAlone(t *testing.T) {
 	h.put(member("b", h.now))
 	h.Expect(h.woken).To(Equal(1))
 	h.Expect(h.verdict()).To(HavePrefix("Passed"))
+}
+
+func TestAHeartbeatThatOnlyRenewsWaitsForTheTimer(t *testing.T) {
+	h := newHub(t, "", settled("RollingUpdate", 1)...)
+	next, later := h.judge().Next, epoch.Add(2*time.Minute)
+	h.woken = 0
+	h.put(member("a", later), member("b", later))
+	h.Expect(h.woken).To(BeZero())
+
+	h.now = next
+	h.Expect(h.now).To(Equal(epoch.Add(3 * time.Minute)))
+	h.Expect(h.judge().Next).To(Equal(later.Add(3 * time.Minute)))
+	h.Expect(h.status.Phase).To(Equal(v1alpha1.PhasePassed))
+
+	for what, object := range map[string]string{
+		"an earlier heartbeat": member("a", epoch),
+		"other labels":         strings.Replace(member("a", h.now), "prod", "canary", 1),
+		"leaving the fleet":    strings.Replace(member("a", h.now), `"True"`, `"False"`, 1),
+		"a shorter period":     member("a", h.now) + "\nspec: {heartbeatPeriodSeconds: 1}",
+	} {
+		h.Expect(h.put(member("a", later)).verdict()).To(HavePrefix("Passed"))
+		h.woken = 0
+		h.Expect(h.put(object).woken).To(Equal(1), what)
+	}
 }
 
 func TestAbsentIsNotUnsyncedIsNotForbidden(t *testing.T) {

@@ -3,6 +3,7 @@ package kubefleet
 import (
 	"cmp"
 	"fmt"
+	"reflect"
 	"time"
 
 	"github.com/rolloutgate/rolloutgate/api/v1alpha1"
@@ -37,6 +38,14 @@ type member struct {
 }
 
 func (m *member) Key() source.Key { return source.Key{Slot: m.name} }
+
+// Renews implements source.Renewable.
+func (m *member) Renews(earlier source.Object) bool {
+	before := *earlier.(*member)
+	later := m.heartbeat.After(before.heartbeat)
+	before.heartbeat = m.heartbeat
+	return later && reflect.DeepEqual(&before, m)
+}
 
 func (w *memberWire) Trim() source.Object {
 	m := &member{

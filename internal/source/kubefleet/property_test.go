@@ -41,6 +41,7 @@ func TestRandomEventOrders(t *testing.T) {
 			seen[name] = &record{index: -1}
 		}
 
+		var next time.Time
 		for step := range 250 {
 			name := names[random.IntN(len(names))]
 			switch event := random.IntN(100); {
@@ -59,6 +60,7 @@ func TestRandomEventOrders(t *testing.T) {
 				h.now = h.now.Add(steps[random.IntN(len(steps))])
 			case event < 33:
 				h.restart()
+				h.woken++
 			default:
 				if i := random.IntN(len(watches)); len(watches[i]) > 0 {
 					watches[i][0]()
@@ -75,7 +77,12 @@ func TestRandomEventOrders(t *testing.T) {
 			whole, err := fresh.Evaluate(&h.status, h.now)
 			fresh.Close()
 			h.Expect(err).NotTo(HaveOccurred())
-			h.Expect(h.judge().Status).To(Equal(whole.Status), where)
+			if h.woken == 0 && h.now.Before(next) {
+				h.Expect(whole.Status).To(Equal(h.status), "a gate that was not woken must have missed nothing: "+where)
+			}
+			verdict := h.judge()
+			h.Expect(verdict.Status).To(Equal(whole.Status), where)
+			h.woken, next = 0, verdict.Next
 
 			unready := 0
 			for _, r := range seen {
