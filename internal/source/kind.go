@@ -33,7 +33,7 @@ type Outlined interface {
 }
 
 // Renewable is an Object that keeps a cluster reachable for a time, as a heartbeat does. A renewal wakes no gate that
-// sees the cluster as reachable, so the Builder must give the earlier version's expiry, when the renewal is read.
+// sees the cluster as reachable, so Build must return the expiry as its time: the gate wakes then, and reads the renewal.
 type Renewable interface {
 	Object
 	// Renews says whether the only difference from an earlier version is a later expiry.

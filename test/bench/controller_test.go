@@ -138,7 +138,7 @@ var memoryLimit = flag.String("memory-limit", "400MiB", "The controller's GOMEML
 
 // BenchmarkTenfold is ten times the load of BenchmarkLatency. It needs about 20 GB of memory.
 func BenchmarkTenfold(b *testing.B) {
-	// Left alone, the API server outgrows a machine of 24 GB.
+	// Left alone, the API server nearly fills a machine of 24 GB.
 	b.Setenv("GOMEMLIMIT", "15GiB")
 	h := newHub(b, size(fleet{1000, 100, 1000}, fleet{4, 10, 20}))
 	b.Setenv("GOMEMLIMIT", *memoryLimit)

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
-	"os/exec"
 	"path/filepath"
 )
 
@@ -63,13 +62,4 @@ func aptGet(dir string, args ...string) error {
 		return err
 	}
 	return runIn(dir, "apt-get", append([]string{"-o", "Dir::State::Lists=" + lists, "-o", "Dir::Cache=" + dir, "-o", "Acquire::Retries=3"}, args...)...)
-}
-
-func runIn(dir, program string, args ...string) error {
-	cmd := exec.Command(program, args...)
-	cmd.Dir = dir
-	if out, err := cmd.CombinedOutput(); err != nil {
-		return explain(err, out)
-	}
-	return nil
 }

@@ -111,8 +111,8 @@ func condaInstall(name string, packages ...string) (string, error) {
 		return "", err
 	}
 	args := append([]string{"create", "--yes", "--quiet", "--prefix", prefix, "--override-channels", "--channel", "conda-forge"}, packages...)
-	if out, err := exec.Command("micromamba", args...).CombinedOutput(); err != nil {
-		return "", explain(err, out)
+	if err := runIn("", "micromamba", args...); err != nil {
+		return "", err
 	}
 	return bin, os.WriteFile(complete, nil, 0o600)
 }
@@ -131,6 +131,16 @@ func downloadAssets() (string, error) {
 		return "", explain(err, stderr.Bytes())
 	}
 	return strings.TrimSpace(string(out)), nil
+}
+
+// runIn runs a program in a folder, or in the current one if that is "".
+func runIn(dir, program string, args ...string) error {
+	cmd := exec.Command(program, args...)
+	cmd.Dir = dir
+	if out, err := cmd.CombinedOutput(); err != nil {
+		return explain(err, out)
+	}
+	return nil
 }
 
 // explain adds to a program's failure what it printed.

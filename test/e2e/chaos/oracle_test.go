@@ -109,7 +109,7 @@ func (o *oracle) judgeFailure(gate *v1alpha1.RolloutGate) {
 	a, failed := gate.Status.Attempt, o.failedRun[gate.Name]
 	switch {
 	case a == nil:
-	case gate.Status.Phase == v1alpha1.PhaseFailed && a.SoakedAt == nil:
+	case failedForGood(&gate.Status):
 		o.first(&o.checked.finalFailures, gate.Name, a.ID)
 		o.failedRun[gate.Name] = a.UpdateRun
 	// A gate may leave a failed run only for a later one, whose name is greater.
